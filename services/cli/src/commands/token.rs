@@ -1,0 +1,7 @@
+/// Prints a bearer token
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    todo!()
+}

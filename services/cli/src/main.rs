@@ -1,0 +1,26 @@
+//! The `cloakroom` command: nothing but wiring.
+
+// SKELETON: remove once every `todo!` is gone.
+#![allow(dead_code, unused_variables, clippy::todo)]
+
+mod commands;
+mod process;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let cli = Cli::parse();
+    process::start_logging();
+    cli.command.run().await
+}

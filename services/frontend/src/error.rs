@@ -1,0 +1,120 @@
+//! How a call fails, in terms that a model can act on.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The public error codes. `docs/errors.md` explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    InvalidArgument,
+    NotFound,
+    FailedPrecondition,
+    PermissionDenied,
+    HandleInvalid,
+    HandleExpired,
+    HandleBusy,
+    IdempotencyConflict,
+    OutcomeUnknown,
+    ApprovalRequired,
+    ApprovalDeclined,
+    RateLimited,
+    DeadlineExceeded,
+    Unavailable,
+    Internal,
+}
+
+impl Code {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::InvalidArgument => "invalid_argument",
+            Self::NotFound => "not_found",
+            Self::FailedPrecondition => "failed_precondition",
+            Self::PermissionDenied => "permission_denied",
+            Self::HandleInvalid => "handle_invalid",
+            Self::HandleExpired => "handle_expired",
+            Self::HandleBusy => "handle_busy",
+            Self::IdempotencyConflict => "idempotency_conflict",
+            Self::OutcomeUnknown => "outcome_unknown",
+            Self::ApprovalRequired => "approval_required",
+            Self::ApprovalDeclined => "approval_declined",
+            Self::RateLimited => "rate_limited",
+            Self::DeadlineExceeded => "deadline_exceeded",
+            Self::Unavailable => "unavailable",
+            Self::Internal => "internal",
+        }
+    }
+}
+
+/// A failed call. It displays as the text that the model reads: code, cause, what to do next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}: {cause} {advice}", code.as_str())]
+pub struct CallError {
+    pub code: Code,
+    /// What went wrong, in whole sentences.
+    pub cause: String,
+    /// What to do next, in whole sentences.
+    pub advice: String,
+    /// Whether sending the very same call again is safe and may succeed.
+    pub retryable: bool,
+    pub retry_after: Option<Duration>,
+    /// Whether `cause` quotes untrusted output, so that delivering it taints the caller.
+    pub untrusted: bool,
+    pub rejection: Option<Box<Rejection>>,
+}
+
+/// A failure that the specification answers in its own way, outside a tool result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Rejection {
+    /// The token lacks some of these scopes, which the call needs.
+    Scopes(Vec<String>),
+    /// The client did not declare these capabilities, in the shape of `ClientCapabilities`.
+    Capabilities(serde_json::Value),
+    /// The `requestState` or `inputResponses` are malformed, or are not this request's.
+    Resumption,
+}
+
+impl CallError {
+    pub fn new(code: Code, cause: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self {
+            code,
+            cause: cause.into(),
+            advice: advice.into(),
+            retryable: matches!(
+                code,
+                Code::HandleBusy | Code::RateLimited | Code::DeadlineExceeded | Code::Unavailable
+            ),
+            retry_after: None,
+            untrusted: false,
+            rejection: None,
+        }
+    }
+
+    pub fn invalid_argument(cause: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArgument, cause, "Correct the arguments and call again.")
+    }
+
+    pub fn unavailable(cause: impl Into<String>) -> Self {
+        Self::new(Code::Unavailable, cause, "Wait a moment, then repeat the same call.")
+    }
+
+    pub fn deadline_exceeded() -> Self {
+        let advice = "Repeat the same call, with more time if you set the limit.";
+        Self::new(Code::DeadlineExceeded, "The call ran out of time.", advice)
+    }
+
+    pub fn internal(cause: impl Into<String>) -> Self {
+        Self::new(Code::Internal, cause, "Report this to the server's operator.")
+    }
+
+    #[must_use]
+    pub fn retry_after(self, wait: Duration) -> Self {
+        Self { retryable: true, retry_after: Some(wait), ..self }
+    }
+
+    #[must_use]
+    pub fn rejecting(self, rejection: Rejection) -> Self {
+        Self { rejection: Some(Box::new(rejection)), ..self }
+    }
+}

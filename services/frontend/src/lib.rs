@@ -1,0 +1,35 @@
+//! The stateless MCP frontend. The modules are listed in the order that a call meets them.
+
+// SKELETON: remove once every `todo!` is gone.
+#![allow(dead_code, unused_variables, unused_imports, clippy::todo)]
+
+pub mod transport;
+
+pub mod auth;
+
+pub mod protocol;
+
+pub mod catalog;
+
+pub mod arguments;
+
+pub mod pipeline;
+
+pub mod workers;
+
+pub mod render;
+
+// What those steps stand on.
+pub mod builtin;
+pub mod config;
+pub mod discovery;
+pub mod error;
+mod frontend;
+pub mod schema;
+pub mod signing;
+pub mod store;
+pub mod telemetry;
+pub mod time;
+
+pub use config::Config;
+pub use frontend::Frontend;

@@ -1,0 +1,1 @@
+//! MCP, in each revision that we speak. Revisions end here: the pipeline knows none of them.

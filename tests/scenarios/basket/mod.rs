@@ -1,0 +1,1 @@
+//! A basket across stateless frontends: handles, deadlines, traces, the drain.

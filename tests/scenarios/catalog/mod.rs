@@ -1,0 +1,1 @@
+//! Any gRPC service as tools: descriptors, balancing, rollouts, init and check.

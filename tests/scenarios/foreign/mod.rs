@@ -1,0 +1,1 @@
+//! Services that are not written in Rust, or not by us.

@@ -1,0 +1,1 @@
+//! Real Redis servers, in each topology that we support.

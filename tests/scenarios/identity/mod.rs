@@ -1,0 +1,1 @@
+//! Tokens, issuers, scopes, configuration and the commands.

@@ -1,0 +1,1 @@
+//! What a poisoned context can and cannot do.

@@ -1,0 +1,1 @@
+//! MCP in every revision, on every transport.

@@ -1,0 +1,1 @@
+//! One intent, one effect, however it is retried.

@@ -1,0 +1,1 @@
+//! One suite for every store, and Redis's own faults.
