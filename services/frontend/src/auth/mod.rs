@@ -4,10 +4,13 @@ mod caller;
 
 use std::{sync::Arc, time::Duration};
 
-pub use caller::{Caller, Principal};
+pub use caller::{Caller, Principal, Scopes};
 use http::HeaderValue;
 
 use crate::signing::Keys;
+
+/// The issuer of the tokens that `cloakroom token` prints.
+const OWN_ISSUER: &str = "cloakroom";
 
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
