@@ -1,1 +1,93 @@
-//! Real Redis servers, in each topology that we support.
+//! A real Redis server.
+
+use std::{fs, net::SocketAddr, path::Path, process::Command};
+
+use redis::{AsyncConnectionConfig, FromRedisValue, RedisResult};
+use tempfile::TempDir;
+
+use super::process::{PATIENCE, Port, Process, eventually};
+
+/// Keeps an append-only file, so what it acknowledged survives `restart`.
+pub struct Redis {
+    pub process: Process,
+    command: Command,
+    port: Port,
+    directory: TempDir,
+}
+
+impl Redis {
+    pub async fn start() -> Self {
+        Self::start_with("").await
+    }
+
+    /// `settings` are lines of `redis.conf`.
+    pub async fn start_with(settings: &str) -> Self {
+        Self::start_program("redis-server", settings).await
+    }
+
+    /// For `redis-sentinel` and `valkey-server`.
+    pub async fn start_program(program: impl AsRef<Path>, settings: &str) -> Self {
+        let (port, directory) = (Port::reserve(), TempDir::new().unwrap());
+        let file = directory.path().join("redis.conf");
+        let defaults = "bind 127.0.0.1\nsave \"\"\nappendonly yes\nappendfsync no";
+        fs::write(&file, format!("port {}\n{defaults}\n{settings}\n", port.number())).unwrap();
+        let mut command = Command::new(program.as_ref());
+        command.arg(file).current_dir(&directory);
+        let process = Process::spawn("redis", &mut command);
+        let mut redis = Self { process, command, port, directory };
+        redis.wait_until_ready().await;
+        redis
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://{}", self.address())
+    }
+
+    /// Kills the server if it runs, and starts it again on the same port and files.
+    pub async fn restart(&mut self) {
+        self.process.kill();
+        self.process = Process::spawn("redis", &mut self.command);
+        self.wait_until_ready().await;
+    }
+
+    /// Runs one command on a connection of its own.
+    pub async fn query<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        self.try_query(words).await.unwrap_or_else(|error| panic!("{words:?}: {error}"))
+    }
+
+    pub async fn try_query<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(PATIENCE))
+            .set_response_timeout(Some(PATIENCE));
+        let client = redis::Client::open(self.url())?;
+        let mut connection = client.get_multiplexed_async_connection_with_config(&config).await?;
+        redis::cmd(words[0]).arg(&words[1..]).query_async(&mut connection).await
+    }
+
+    /// How often each of `commands`, in lower case, has run in all, inside scripts too.
+    pub async fn calls(&self, commands: &[&str]) -> u64 {
+        let stats: String = self.query(&["INFO", "commandstats"]).await;
+        let calls = |command| {
+            let (_, rest) = stats.split_once(&format!("cmdstat_{command}:calls="))?;
+            rest.split(',').next()?.parse::<u64>().ok()
+        };
+        commands.iter().filter_map(calls).sum()
+    }
+
+    /// How many commands have read or written keys. It stands still while the store is untouched.
+    pub async fn data_commands(&self) -> u64 {
+        self.calls(&["get", "mget", "eval", "evalsha"]).await
+    }
+
+    async fn wait_until_ready(&mut self) {
+        eventually("Redis answers", async || {
+            assert_eq!(self.process.exit_status(), None, "Redis ended");
+            self.try_query::<()>(&["PING"]).await.ok()
+        })
+        .await;
+    }
+}
