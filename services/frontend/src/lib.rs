@@ -22,12 +22,15 @@ pub mod render;
 // What those steps stand on.
 pub mod builtin;
 pub mod config;
+pub mod digest;
 pub mod discovery;
 pub mod error;
 mod frontend;
+pub mod json;
 pub mod schema;
 pub mod signing;
 pub mod store;
+pub mod stored;
 pub mod telemetry;
 pub mod time;
 
