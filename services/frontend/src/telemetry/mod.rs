@@ -1,45 +1,40 @@
 //! What an operator sees: the audit line, metrics and traces. None of them holds users' text.
 
-use std::time::Duration;
+mod audit;
+mod audit_log;
+mod metrics;
+mod process;
+mod spans;
+mod trace;
 
-use http::HeaderMap;
+use std::time::{Duration, Instant};
 
-use crate::{auth::Caller, catalog::Operation, error::Code};
+pub use audit_log::AuditSink;
+pub use spans::TracesConfig;
+pub use trace::Trace;
+
+use self::{audit_log::AuditLog, metrics::Metrics, spans::Spans};
+use crate::{
+    auth::Caller,
+    catalog::{Kind, Operation},
+    error::Code,
+};
+
+/// How long an exit waits for a blocked audit sink or an absent collector.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Config {}
+pub struct Config {
+    /// Where audit lines go: `stdout`, `stderr` or a file's path.
+    pub audit: AuditSink,
+    pub traces: TracesConfig,
+}
 
-pub struct Telemetry {}
-
-/// W3C trace context for one call: the client's trace, or a new one, and our span in it.
-#[derive(Clone, Debug)]
-pub struct Trace {}
-
-impl Trace {
-    /// Malformed or oversized values are ignored, as W3C requires.
-    pub fn begin(
-        traceparent: Option<&str>,
-        tracestate: Option<&str>,
-        baggage: Option<&str>,
-    ) -> Self {
-        todo!()
-    }
-
-    /// A span under this one, for a call made on its behalf.
-    pub fn child(&self) -> Self {
-        todo!()
-    }
-
-    /// 32 hex digits.
-    pub fn id(&self) -> String {
-        todo!()
-    }
-
-    /// Adds `traceparent`, `tracestate` and `baggage` for the next hop.
-    pub fn inject(&self, metadata: &mut HeaderMap) {
-        todo!()
-    }
+pub struct Telemetry {
+    audit: AuditLog,
+    metrics: Metrics,
+    spans: Option<Spans>,
 }
 
 /// How a call ended.
@@ -52,6 +47,18 @@ pub enum Outcome {
     ApprovalRequested,
     Cancelled,
     Failed(Code),
+}
+
+impl Outcome {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::InputRequired => "input_required",
+            Self::ApprovalRequested => "approval_requested",
+            Self::Cancelled => "cancelled",
+            Self::Failed(code) => code.as_str(),
+        }
+    }
 }
 
 /// All that is recorded of one call.
@@ -68,32 +75,101 @@ pub struct CallSummary<'a> {
     pub result_bytes: usize,
 }
 
+impl CallSummary<'_> {
+    /// The MCP method that such an operation answers.
+    fn method(&self) -> &'static str {
+        match self.operation.kind {
+            Kind::Tool => "tools/call",
+            Kind::Resource { .. } => "resources/read",
+            Kind::Prompt { .. } => "prompts/get",
+            Kind::Completion => "completion/complete",
+        }
+    }
+}
+
 impl Telemetry {
+    /// Spans are exported on the runtime that this is called on.
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        Ok(Self {})
+        let metrics = Metrics::new();
+        let telemetry = Self {
+            audit: AuditLog::start(config.audit.open()?, metrics.audit_lines_lost.clone())?,
+            spans: Spans::start(&config.traces, metrics.spans_lost.clone())?,
+            metrics,
+        };
+        telemetry.runtime_started();
+        Ok(telemetry)
     }
 
     /// Writes the audit line, counts the call and ends its span.
-    pub fn call_ended(&self, call: &CallSummary<'_>) {}
+    pub fn call_ended(&self, call: &CallSummary<'_>) {
+        self.audit.append(&audit::line(call));
+        self.metrics.count_call(&call.operation.name, call.outcome.as_str(), call.duration);
+        if call.replayed {
+            self.metrics.replays.inc();
+        }
+        if call.approved {
+            self.metrics.approvals.inc();
+        }
+        if let Some(spans) = &self.spans {
+            spans.end(call);
+        }
+    }
 
     /// A claim was left in doubt. Logs its id for the operator.
-    pub fn claim_in_doubt(&self, operation: &Operation, claim: &str) {}
+    pub fn claim_in_doubt(&self, operation: &Operation, claim: &str) {
+        self.metrics.claims_in_doubt.inc();
+        tracing::warn!(tool = %operation.name, claim, "the outcome of an action is not known");
+    }
 
     /// A request was refused because this frontend is at capacity.
-    pub fn shed(&self) {}
+    pub fn shed(&self) {
+        self.metrics.shed.inc();
+    }
 
-    pub fn store_command(&self, command: &'static str, duration: Duration, succeeded: bool) {}
+    pub fn store_command(&self, command: &'static str, duration: Duration, succeeded: bool) {
+        self.metrics.count_store_command(command, duration, succeeded);
+    }
 
     /// `None` forgets a worker that is gone.
-    pub fn worker_health(&self, worker: &str, healthy_and_total: Option<(usize, usize)>) {}
+    pub fn worker_health(&self, worker: &str, healthy_and_total: Option<(usize, usize)>) {
+        self.metrics.set_worker_health(worker, healthy_and_total);
+    }
 
-    pub fn catalog_changed(&self, hash: u64, tools: usize) {}
+    pub fn catalog_changed(&self, hash: u64, tools: usize) {
+        // Prometheus stores floats, which hold 53 bits exactly.
+        self.metrics.catalog_hash.set((hash & 0xffff_ffff_ffff) as i64);
+        self.metrics.catalog_tools.set(tools as i64);
+    }
+
+    /// When discovery was last in step with the API server; `None` while it is.
+    pub fn discovery_behind_since(&self, since: Option<Instant>) {
+        *self.metrics.discovery_behind_since.lock() = since;
+    }
+
+    /// How many labelled Services discovery cannot use.
+    pub fn discovery_refused(&self, services: usize) {
+        self.metrics.discovery_refused.set(services as i64);
+    }
+
+    /// Adds the current runtime's tasks to `tokio_alive_tasks`. Call it once on each runtime.
+    pub fn runtime_started(&self) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            self.metrics.process.add_runtime(runtime);
+        }
+    }
 
     /// The body of `/metrics`, in the OpenMetrics text format.
     pub fn metrics_text(&self) -> String {
-        String::new()
+        self.metrics.text()
     }
 
     /// Writes out buffered audit lines and spans, before exit.
-    pub async fn flush(&self) {}
+    pub async fn flush(&self) {
+        let spans = async {
+            if let Some(spans) = &self.spans {
+                spans.flush(FLUSH_TIMEOUT).await;
+            }
+        };
+        tokio::join!(self.audit.flush(FLUSH_TIMEOUT), spans);
+    }
 }

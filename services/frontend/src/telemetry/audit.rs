@@ -1,0 +1,81 @@
+//! The audit line: one JSON object for each call.
+
+use std::{fmt::Display, time::SystemTime};
+
+use humantime::Rfc3339Timestamp;
+use opentelemetry::TraceId;
+use serde::{Serialize, Serializer};
+
+use super::CallSummary;
+
+#[derive(Serialize)]
+struct Line<'a> {
+    time: Text<Rfc3339Timestamp>,
+    principal: &'a str,
+    client: &'a str,
+    method: &'static str,
+    tool: &'a str,
+    arguments_hash: Option<Text<Hash>>,
+    outcome: &'static str,
+    replayed: bool,
+    approved: bool,
+    duration_ms: f64,
+    result_bytes: usize,
+    trace_id: Text<TraceId>,
+}
+
+/// Takes the place of lines that could not be written, so that the log shows its own gaps.
+#[derive(Serialize)]
+struct Gap {
+    time: Text<Rfc3339Timestamp>,
+    audit_lines_lost: u64,
+}
+
+pub fn line(call: &CallSummary<'_>) -> Vec<u8> {
+    json_line(&Line {
+        time: now(),
+        principal: call.caller.principal.name(),
+        client: &call.caller.client,
+        method: call.method(),
+        tool: &call.operation.name,
+        arguments_hash: call.arguments_hash.map(|hash| Text(Hash(hash))),
+        outcome: call.outcome.as_str(),
+        replayed: call.replayed,
+        approved: call.approved,
+        duration_ms: call.duration.as_micros() as f64 / 1000.0,
+        result_bytes: call.result_bytes,
+        trace_id: Text(call.trace.trace_id),
+    })
+}
+
+pub fn gap(audit_lines_lost: u64) -> Vec<u8> {
+    json_line(&Gap { time: now(), audit_lines_lost })
+}
+
+fn json_line(value: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::with_capacity(512);
+    serde_json::to_writer(&mut line, value).expect("plain fields serialise");
+    line.push(b'\n');
+    line
+}
+
+fn now() -> Text<Rfc3339Timestamp> {
+    Text(humantime::format_rfc3339_millis(SystemTime::now()))
+}
+
+/// Serialises as a string, without making one.
+struct Text<T>(T);
+
+impl<T: Display> Serialize for Text<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+struct Hash([u8; 16]);
+
+impl Display for Hash {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
