@@ -1,64 +1,102 @@
 //! Who is calling: bearer tokens in, assertions to workers out.
 
+mod assertions;
 mod caller;
+mod challenge;
+mod config;
+mod issuer;
+mod key_set;
+mod provider;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::ensure;
+pub use assertions::Assertions;
 pub use caller::{Caller, Principal, Scopes};
+use challenge::{Challenges, Refusal};
+pub use challenge::{Unauthenticated, well_known};
 use http::HeaderValue;
+use issuer::Issuers;
+use quick_cache::sync::Cache;
+use serde_json::json;
 
-use crate::signing::Keys;
+pub use self::config::{Config, IssuerConfig};
+use crate::{signing::Keys, time::Timestamp};
 
-/// The issuer of the tokens that `cloakroom token` prints.
+/// The issuer of the tokens that `cloakroom token` prints, and the `typ` in their header.
 const OWN_ISSUER: &str = "cloakroom";
+const OWN_TOKEN_TYPE: &str = "at+jwt";
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Config {}
+const TOKENS_CACHED: usize = 8192;
+/// A cached token is checked again this often, in case its key was withdrawn.
+const RECHECK_AFTER: Duration = Duration::from_secs(60);
 
-pub struct Authenticator {}
-
-/// Why a request has no caller. It becomes a 401 with a challenge.
-pub struct Unauthenticated {}
-
-impl axum::response::IntoResponse for Unauthenticated {
-    fn into_response(self) -> axum::response::Response {
-        todo!()
-    }
+pub struct Authenticator {
+    issuers: Issuers,
+    challenges: Challenges,
+    /// Who calls without a token, if anyone may.
+    local: Option<Arc<Caller>>,
+    /// By a hash of the `Authorization` header: the caller, and until when to believe it.
+    verified: Cache<blake3::Hash, (Arc<Caller>, Timestamp)>,
 }
 
 impl Authenticator {
     /// Requires a bearer token from `cloakroom token` or a configured issuer.
     pub fn bearer(config: &crate::Config, keys: Arc<Keys>) -> anyhow::Result<Self> {
-        Ok(Self {})
+        Ok(Self {
+            issuers: Issuers::new(config, &keys)?,
+            challenges: Challenges::new(config)?,
+            local: None,
+            verified: Cache::new(TOKENS_CACHED),
+        })
     }
 
     /// For `dev` and `stdio`: a request with no token is the local user, who has every scope.
     pub fn local(config: &crate::Config, keys: Arc<Keys>) -> anyhow::Result<Self> {
-        Ok(Self {})
+        Ok(Self { local: Some(Arc::new(Caller::local())), ..Self::bearer(config, keys)? })
     }
 
     /// Whether requests need no token, in which case only loopback hosts may be served.
     pub fn is_local(&self) -> bool {
-        todo!()
+        self.local.is_some()
     }
 
     pub async fn authenticate(
         &self,
         authorization: Option<&HeaderValue>,
     ) -> Result<Arc<Caller>, Unauthenticated> {
-        todo!()
+        let Some(header) = authorization else {
+            return self.local.clone().ok_or_else(|| self.challenges.refuse(Refusal::NoToken));
+        };
+        let digest = blake3::hash(header.as_bytes());
+        match self.verified.get(&digest) {
+            Some((caller, until)) if !until.has_passed() => Ok(caller),
+            _ => {
+                // Boxed, so that every request's future does not carry a fetch of keys.
+                let caller = Box::pin(self.verify(header)).await;
+                let caller = Arc::new(caller.map_err(|refusal| self.challenges.refuse(refusal))?);
+                let until = caller.expires.min(Timestamp::now() + RECHECK_AFTER);
+                self.verified.insert(digest, (caller.clone(), until));
+                Ok(caller)
+            }
+        }
+    }
+
+    async fn verify(&self, header: &HeaderValue) -> Result<Caller, Refusal> {
+        match header.to_str().ok().and_then(|text| text.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+                self.issuers.verify(token.trim()).await
+            }
+            _ => Err(Refusal::NoToken),
+        }
     }
 
     /// The `WWW-Authenticate` value of a 403 for a call that needs `scopes`.
     pub fn scope_challenge(&self, scopes: &[String]) -> HeaderValue {
-        todo!()
+        self.challenges.insufficient_scope(scopes)
     }
-}
-
-/// The documents under `/.well-known/`.
-pub fn well_known(frontend: &crate::Frontend) -> axum::Router {
-    axum::Router::new()
 }
 
 /// The token that `cloakroom token` prints.
@@ -69,19 +107,17 @@ pub fn mint_token(
     scopes: &str,
     ttl: Duration,
 ) -> anyhow::Result<String> {
-    todo!()
-}
-
-/// Signs and caches the JWTs that tell workers who is calling.
-pub struct Assertions {}
-
-impl Assertions {
-    pub fn new(config: &crate::Config, keys: Arc<Keys>) -> Self {
-        Self {}
-    }
-
-    /// The `cloakroom-assertion` for `worker`, valid for at least `lasting`.
-    pub fn get(&self, caller: &Caller, worker: &str, lasting: Duration) -> HeaderValue {
-        todo!()
-    }
+    ensure!(config.auth.own_tokens, "`auth.own_tokens` is false, so this token would be refused");
+    let longest = issuer::LONGEST_SUBJECT;
+    ensure!((1..=longest).contains(&subject.len()), "the subject must be 1 to {longest} bytes");
+    let now = Timestamp::now();
+    let claims = json!({
+        "iss": OWN_ISSUER,
+        "aud": config.public_url,
+        "sub": subject,
+        "scope": scopes,
+        "iat": now.0 / 1000,
+        "exp": (now + ttl).0.div_ceil(1000),
+    });
+    Ok(keys.sign_jwt(OWN_TOKEN_TYPE, &claims))
 }

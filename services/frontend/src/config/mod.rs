@@ -1,11 +1,19 @@
 //! The configuration file. Each section's type lives beside the code that it configures.
 
+mod environment;
 mod limits;
+#[cfg(test)]
+mod tests;
+mod yaml;
 
 use std::{net::SocketAddr, path::Path};
 
+use anyhow::{Context, ensure};
+use config::{Map, Value, ValueKind};
 pub use limits::Limits;
 use serde::Deserialize;
+use url::Url;
+pub use yaml::{FilePath, parse_yaml, read_yaml};
 
 use crate::{
     auth, builtin, catalog, discovery, pipeline, signing, store, telemetry, transport, workers,
@@ -76,6 +84,39 @@ impl Config {
         file: Option<&Path>,
         environment: impl IntoIterator<Item = (String, String)>,
     ) -> anyhow::Result<Self> {
-        todo!()
+        let mut tree = match file {
+            Some(file) => yaml::read_tree(file)?,
+            None => Value::new(None, ValueKind::Table(Map::new())),
+        };
+        let mut sources = environment::apply(&mut tree, environment)?;
+        sources.splice(..0, file.map(|file| file.display().to_string()));
+        default_blanks(&mut tree);
+        yaml::into_type(tree, file)
+            .and_then(|config: Self| config.parsed_public_url().map(|_| config))
+            .with_context(|| format!("in {}", sources.join(" or ")))
+    }
+
+    pub fn parsed_public_url(&self) -> anyhow::Result<Url> {
+        let url = Url::parse(&self.public_url).ok().filter(|url| url.scheme().starts_with("http"));
+        let url = url.context("`public_url` must be a URL such as https://mcp.example.com/mcp")?;
+        let plain = url.query().is_none() && url.fragment().is_none() && url.username().is_empty();
+        ensure!(plain, "`public_url` must have no user, query or fragment");
+        Ok(url)
+    }
+}
+
+/// A key with nothing under it, as when its lines are commented out, keeps its default.
+/// A method's name stays, since listing it is what serves it.
+fn default_blanks(value: &mut Value) {
+    match &mut value.kind {
+        ValueKind::Table(entries) => entries.retain(|key, entry| {
+            if entry.kind == ValueKind::Nil && key.contains('/') {
+                entry.kind = ValueKind::Table(Map::new());
+            }
+            default_blanks(entry);
+            entry.kind != ValueKind::Nil
+        }),
+        ValueKind::Array(items) => items.iter_mut().for_each(default_blanks),
+        _ => {}
     }
 }
