@@ -1,14 +1,26 @@
-//! What every command does for its process: settings, logs and signals.
+//! What every command does for its process: settings, sockets, logs and signals.
 
-use std::path::Path;
+use std::{
+    net::{SocketAddr, TcpListener},
+    path::Path,
+};
 
+use anyhow::Context;
 use cloakroom_frontend::Config;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 pub fn load_config(file: Option<&Path>) -> anyhow::Result<Config> {
-    Config::load(file, std::env::vars())
+    // `vars` would panic on any variable that is not UTF-8, even one that is not ours.
+    let text = |os: std::ffi::OsString| os.to_string_lossy().into_owned();
+    Config::load(file, std::env::vars_os().map(|(name, value)| (text(name), text(value))))
+}
+
+/// `setting` is what chose the address.
+pub fn bind(address: SocketAddr, setting: &str) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address)
+        .with_context(|| format!("cannot listen on {address}: choose another with {setting}"))
 }
 
 /// Logs go to stderr: as JSON lines, unless a person is watching.

@@ -1,7 +1,33 @@
-/// Prints a bearer token
+use std::{io::Write, path::PathBuf, time::Duration};
+
+use cloakroom_frontend::{auth, signing::Keys};
+
+use crate::process;
+
+/// Prints a bearer token, signed with the frontend's own key
+///
+/// It is good only at the configuration's `public_url`. Nothing revokes it before it expires,
+/// short of withdrawing the key.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The frontend's configuration
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+    /// Whom the token stands for. Handles belong to the subject, so a new token keeps them
+    #[arg(long, value_name = "NAME")]
+    subject: String,
+    /// What it may use, separated by spaces or commas
+    #[arg(long, default_value = "read write")]
+    scopes: String,
+    /// How long it lasts, such as 15m or 30d
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
+    ttl: Duration,
+}
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    todo!()
+    let config = process::load_config(Some(&args.config))?;
+    let keys = Keys::load(&config.keys)?;
+    let scopes = args.scopes.replace(',', " ");
+    let token = auth::mint_token(&config, &keys, &args.subject, &scopes, args.ttl)?;
+    Ok(writeln!(std::io::stdout(), "{token}")?)
 }
