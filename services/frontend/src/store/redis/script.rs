@@ -1,0 +1,82 @@
+//! Calls to `store.lua`, and what its answers mean.
+
+use std::sync::LazyLock;
+
+use redis::{Pipeline, Script, Value};
+
+use super::exchange::Attempt;
+use crate::{
+    store::{Commit, Meter, Outcome, Usage, Version, Write, primitives::lifetime},
+    time::Timestamp,
+};
+
+const SOURCE: &str = include_str!("store.lua");
+static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
+
+fn begin(pipeline: &mut Pipeline, attempt: Attempt, keys: usize) {
+    if attempt.script_missing {
+        // This also loads it, on the very server that lacked it.
+        pipeline.cmd("EVAL").arg(SOURCE).arg(keys);
+    } else {
+        pipeline.cmd("EVALSHA").arg(SCRIPT.get_hash()).arg(keys);
+    }
+}
+
+pub fn charge(pipeline: &mut Pipeline, attempt: Attempt, meters: &[Meter]) {
+    begin(pipeline, attempt, meters.len());
+    for meter in meters {
+        pipeline.arg(meter.key.as_str());
+    }
+    pipeline.arg("charge");
+    for meter in meters {
+        pipeline.arg(meter.interval().as_micros() as u64).arg(meter.burst);
+    }
+}
+
+pub fn commit(pipeline: &mut Pipeline, attempt: Attempt, commit: &Commit, version: Version) {
+    let Commit { expect, writes, publish, usage, .. } = commit;
+    let periods = usage.as_ref().map_or_else(Vec::new, |usage| usage.by_period(Timestamp::now()));
+    let usage = usage.as_ref().filter(|_| !periods.is_empty());
+
+    let keys = expect.len() + writes.len() + usize::from(usage.is_some());
+    begin(pipeline, attempt, keys);
+    for key in commit.keys().take(keys) {
+        pipeline.arg(key.as_str());
+    }
+    pipeline.arg("commit").arg(expect.len());
+    for (_, expected) in expect {
+        pipeline.arg(expected.as_ref().map_or(&[][..], |version| &version.0));
+    }
+    pipeline.arg(attempt.may_have_run).arg(writes.len());
+    for (_, write) in writes {
+        match write {
+            Write::Put { value, ttl } => pipeline
+                .arg(lifetime(*ttl).as_millis() as u64)
+                .arg([&version.0[..], value].concat()),
+            Write::Delete => pipeline.arg("").arg(""),
+        };
+    }
+    pipeline.arg(periods.len());
+    for (end, bytes) in &periods {
+        pipeline.arg(end.0).arg(bytes);
+    }
+    if let Some(usage) = usage {
+        pipeline.arg(usage.limit.unwrap_or(u64::MAX)).arg(Usage::PERIOD_MS);
+    }
+    for (channel, message) in publish {
+        pipeline.arg(channel.as_str()).arg(&message[..]);
+    }
+}
+
+/// `replies` are the script's and, if it was sent, `WAIT`'s.
+pub fn outcome(replies: &[Value], attempt: Attempt, version: Version) -> Outcome {
+    match replies {
+        [Value::Int(0)] | [Value::Int(0), Value::Int(1..)] => Outcome::Committed(version),
+        [Value::Int(0), _] => Outcome::Unreplicated(version),
+        // What stood in the way may have been written on top of our own first sending.
+        _ if attempt.may_have_run => Outcome::Unknown,
+        [Value::Int(1), ..] => Outcome::Conflict,
+        [Value::Int(2), ..] => Outcome::OverLimit,
+        _ => Outcome::Unknown,
+    }
+}
