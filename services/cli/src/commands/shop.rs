@@ -1,7 +1,63 @@
+use std::{net::SocketAddr, time::Duration};
+
+use anyhow::Context;
+use cloakroom_shop::{Options, Part, Shop};
+use cloakroom_worker::Trust;
+use tokio::net::TcpListener;
+use url::Url;
+
+use crate::process;
+
 /// Runs the example workers
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Where to serve gRPC
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50051")]
+    listen: SocketAddr,
+    /// Run one worker instead of all three
+    #[arg(long, value_name = "WORKER")]
+    only: Option<Only>,
+    /// Where the basket worker finds the catalog, as HOST:PORT
+    #[arg(long, value_name = "ADDR", required_if_eq("only", "basket"))]
+    catalog: Option<String>,
+    /// Where the basket worker finds payments, as HOST:PORT
+    #[arg(long, value_name = "ADDR", required_if_eq("only", "basket"))]
+    payments: Option<String>,
+    /// The ledger: 'sqlite:FILE?mode=rwc' or 'postgres://...' [default: SQLite in memory]
+    #[arg(long, value_name = "URL", env = "SHOP_DATABASE_URL", hide_env_values = true)]
+    database: Option<String>,
+    /// Accept only calls with an assertion signed by a key at this URL (repeatable)
+    #[arg(long, value_name = "URL", requires = "audience")]
+    jwks: Vec<Url>,
+    /// A worker name that assertions may be addressed to (repeatable)
+    #[arg(long, value_name = "NAME", requires = "jwks")]
+    audience: Vec<String>,
+    /// For how long to keep taking calls after SIGTERM, while reporting NOT_SERVING
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+    drain_delay: Duration,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Only {
+    Catalog,
+    Basket,
+    Payments,
+}
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    todo!()
+    let Args { listen, only, catalog, payments, database, jwks, audience, drain_delay } = args;
+    let only = only.map(|only| match only {
+        Only::Catalog => Part::Catalog,
+        Only::Basket => Part::Basket,
+        Only::Payments => Part::Payments,
+    });
+    let trust = (!jwks.is_empty()).then_some(Trust { key_sets: jwks, audiences: audience });
+    let worker = cloakroom_worker::Options { trust, drain_delay, ..Default::default() };
+    let shop = Shop::open(Options { only, catalog, payments, database, worker }).await?;
+
+    let stop = process::stop_signal()?;
+    let listener = TcpListener::bind(listen).await;
+    let listener = listener.with_context(|| format!("cannot listen on {listen}"))?;
+    tracing::info!(address = %listener.local_addr()?, "listening");
+    shop.serve(listener, stop).await
 }

@@ -1,0 +1,86 @@
+//! Checks `cloakroom-assertion`, the frontend's signed word on who is calling.
+
+use http::HeaderValue;
+use jsonwebtoken::{Algorithm, Validation, get_current_timestamp};
+use quick_cache::sync::Cache;
+use serde::Deserialize;
+use tonic::Status;
+use url::Url;
+
+use crate::key_sets::KeySets;
+
+const TYPE: &str = "cloakroom-assertion+jwt";
+const CLOCK_SKEW_SECONDS: u64 = 30;
+const CACHED_ASSERTIONS: usize = 4096;
+
+/// Whose assertions a worker accepts.
+#[derive(Clone, Debug)]
+pub struct Trust {
+    /// Each server's `/.well-known/jwks.json`.
+    pub key_sets: Vec<Url>,
+    /// This worker's name in the frontend's configuration, and those of the workers that call it.
+    pub audiences: Vec<String>,
+}
+
+pub(crate) struct Verifier {
+    pub keys: KeySets,
+    validation: Validation,
+    /// A frontend reuses an assertion while it lasts, so most calls need no signature check.
+    verified: Cache<HeaderValue, Verified>,
+}
+
+#[derive(Clone)]
+struct Verified {
+    principal: HeaderValue,
+    expires: u64,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    sub: String,
+    iat: u64,
+    exp: u64,
+}
+
+impl Verifier {
+    pub fn new(trust: Trust) -> reqwest::Result<Self> {
+        let mut validation = Validation::new(Algorithm::EdDSA);
+        validation.set_audience(&trust.audiences);
+        validation.set_required_spec_claims(&["aud", "exp"]);
+        validation.leeway = CLOCK_SKEW_SECONDS;
+        let keys = KeySets::new(trust.key_sets)?;
+        Ok(Self { keys, validation, verified: Cache::new(CACHED_ASSERTIONS) })
+    }
+
+    pub async fn principal(&self, assertion: &HeaderValue) -> Result<HeaderValue, Status> {
+        if let Some(known) = self.verified.get(assertion)
+            && get_current_timestamp() < known.expires
+        {
+            return Ok(known.principal);
+        }
+        let verified = Box::pin(self.verify(assertion.as_bytes())).await?;
+        // A copy, since the header shares its connection's whole read buffer.
+        let assertion = HeaderValue::from_bytes(assertion.as_bytes()).map_err(refused)?;
+        self.verified.insert(assertion, verified.clone());
+        Ok(verified.principal)
+    }
+
+    async fn verify(&self, assertion: &[u8]) -> Result<Verified, Status> {
+        let header = jsonwebtoken::decode_header(assertion).map_err(refused)?;
+        if header.typ.as_deref() != Some(TYPE) {
+            return Err(refused("it was signed for another purpose"));
+        }
+        let id = header.kid.ok_or_else(|| refused("it names no key"))?;
+        let key = self.keys.find(&id).await?.ok_or_else(|| refused("its key is unknown"))?;
+        let token = jsonwebtoken::decode(assertion, &key, &self.validation).map_err(refused)?;
+        let Claims { sub, iat, exp } = token.claims;
+        if iat > get_current_timestamp() + CLOCK_SKEW_SECONDS {
+            return Err(refused("it was issued in the future"));
+        }
+        Ok(Verified { principal: sub.try_into().map_err(refused)?, expires: exp })
+    }
+}
+
+fn refused(reason: impl std::fmt::Display) -> Status {
+    Status::unauthenticated(format!("the cloakroom-assertion was refused: {reason}"))
+}
