@@ -1,28 +1,112 @@
 //! Reads a call's JSON arguments, the way models really send them, into the worker's request.
 
+mod encoder;
+mod fault;
+mod scalars;
+#[cfg(test)]
+mod tests;
+mod well_known;
+
 use serde_json::{Map, Value};
 
-use crate::{error::CallError, schema::Shape};
+use self::{encoder::Encoder, fault::Fault};
+use crate::{
+    error::CallError,
+    render::{self, wire},
+    schema::{HandleField, KEY_ARGUMENT, KeySource, Shape},
+};
+
+const MAX_KEY_BYTES: usize = 256;
 
 #[derive(Clone, Debug, Default)]
 pub struct Arguments {
     /// The request's data fields as protobuf, in canonical form: the same meaning gives the same
-    /// bytes. Stored hashes depend on that form.
+    /// bytes. Stored hashes depend on that form: fields in order of number, maps in order of their
+    /// encoded keys, lists of numbers packed, and implicit defaults left out.
     pub message: Vec<u8>,
     /// The handles as sent, trimmed and unchecked, in the order of `Shape::loads`.
     pub handles: Vec<Option<String>>,
     /// The `idempotency_key` argument; or, with `key_fields`, the canonical bytes of those that
     /// are data. A missing key is the pipeline's to refuse, since the host may supply one.
     pub key: Option<Vec<u8>>,
+    /// How much of the end of `message` is the service's own `idempotency_key` field.
+    own_key_bytes: usize,
 }
 
 pub fn read(shape: &Shape, json: &Map<String, Value>) -> Result<Arguments, CallError> {
-    todo!()
+    let takes_key = matches!(shape.key, KeySource::Argument { .. });
+    let key_names = takes_key.then_some([KEY_ARGUMENT, "idempotencyKey"]);
+    let ours = shape.loads.iter().map(handle_names).chain(key_names);
+
+    let mut encoder = Encoder::new(&shape.types);
+    encoder.fields(&shape.request.fields, json, ours)?;
+    let mut message = encoder.finish();
+    let handles = shape.loads.iter().map(|load| handle(load, json)).collect::<Result<_, _>>()?;
+
+    let key = match (&shape.key, key_names) {
+        (KeySource::Fields(numbers), _) => Some(wire::select(&message, numbers)),
+        (_, Some(names)) => key(json, names)?,
+        _ => None,
+    };
+    if shape.request.wrapped {
+        message = wire::unwrap(&message).to_vec();
+    }
+    let meaning_bytes = message.len();
+    if let (Some(field), Some(key)) = (&shape.own_key, &key) {
+        prost::encoding::bytes::encode(field.number, key, &mut message);
+    }
+    Ok(Arguments { own_key_bytes: message.len() - meaning_bytes, message, handles, key })
 }
 
 impl Arguments {
+    /// What to hash: `message` without the service's own key field, so that the same arguments
+    /// under another key are still the same.
+    pub fn meaning(&self) -> &[u8] {
+        &self.message[..self.message.len() - self.own_key_bytes]
+    }
+
     /// The data fields that are set, as the worker will get them, for a person to approve.
     pub fn to_json(&self, shape: &Shape) -> Map<String, Value> {
-        todo!()
+        // The encoder's depth limit is within the writer's and the parser's.
+        let text = render::request_json(shape, self.meaning()).expect("the encoder wrote this");
+        serde_json::from_str(&text).expect("the writer wrote this")
     }
+}
+
+fn handle_names(handle: &HandleField) -> [&str; 2] {
+    [&handle.argument, &handle.json_argument]
+}
+
+fn handle(load: &HandleField, json: &Map<String, Value>) -> Result<Option<String>, Fault> {
+    match text(json, handle_names(load))?.map(str::trim) {
+        None if !load.optional => {
+            let problem = format!("is required: the `{}…` value from an earlier call", load.prefix);
+            Err(Fault::new(problem).at(&load.argument))
+        }
+        handle => Ok(handle.map(str::to_owned)),
+    }
+}
+
+fn key(json: &Map<String, Value>, names: [&str; 2]) -> Result<Option<Vec<u8>>, Fault> {
+    match text(json, names)? {
+        Some(key) if key.len() > MAX_KEY_BYTES => {
+            Err(Fault::new(format!("must be at most {MAX_KEY_BYTES} bytes long")).at(KEY_ARGUMENT))
+        }
+        key => Ok(key.map(Into::into)),
+    }
+}
+
+/// One of the frontend's own arguments, under either of its names. A blank one is absent.
+fn text<'a>(json: &'a Map<String, Value>, names: [&str; 2]) -> Result<Option<&'a str>, Fault> {
+    let mut found = None;
+    for (name, value) in json.iter().filter(|(name, _)| names.contains(&name.as_str())) {
+        match value {
+            Value::Null => {}
+            Value::String(text) if text.trim().is_empty() => {}
+            Value::String(text) if found.is_none() => found = Some(text.as_str()),
+            Value::String(_) => return Err(Fault::twice(names)),
+            _ => return Err(Fault::expected("a string", value).at(name)),
+        }
+    }
+    Ok(found)
 }

@@ -1,10 +1,23 @@
 //! Turns a worker's reply into what the caller sees, within the size limits.
 
-use bytes::Bytes;
-use cloakroom_proto::v1::{Content, InputRequest, Log, Progress, PromptMessage, ResourceContents};
+mod clean;
+mod collector;
+mod json;
+#[cfg(test)]
+mod tests;
+pub(crate) mod wire;
+
+use cloakroom_proto::v1::{
+    Content, Log, Progress, PromptMessage, ResourceContents, content::Kind, resource_contents::Body,
+};
 use tokio::time::Instant;
 
-use crate::{Frontend, auth::Principal, catalog::Operation, config::Limits, error::CallError};
+pub(crate) use self::json::request_json;
+pub use self::{
+    clean::clean,
+    collector::{Answer, Collector},
+};
+use crate::{Frontend, auth::Principal, catalog::Operation};
 
 /// A call's result, in no revision's wording. Records store it, so its field numbers are fixed.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -26,8 +39,32 @@ pub struct Output {
 
 impl Output {
     /// Calls `visit` with every piece of text that a model could read, JSON escapes undone.
-    pub fn for_each_text(&self, visit: impl FnMut(&str)) {
-        todo!()
+    pub fn for_each_text(&self, mut visit: impl FnMut(&str)) {
+        match serde_json::from_str(&self.structured) {
+            Ok(json) => crate::json::for_each_text(&json, &mut visit),
+            Err(_) => visit(&self.structured),
+        }
+        let prompts = self.messages.iter().filter_map(|message| message.content.as_ref());
+        let mut resources: Vec<_> = self.resources.iter().collect();
+        for kind in self.content.iter().chain(prompts).filter_map(|block| block.kind.as_ref()) {
+            match kind {
+                Kind::Text(text) => visit(text),
+                Kind::Image(media) | Kind::Audio(media) => visit(&media.mime_type),
+                Kind::ResourceLink(link) => {
+                    for text in [&link.uri, &link.name, &link.description, &link.mime_type] {
+                        visit(text);
+                    }
+                }
+                Kind::Resource(resource) => resources.push(resource),
+            }
+        }
+        for resource in resources {
+            visit(&resource.uri);
+            visit(&resource.mime_type);
+            if let Some(Body::Text(text)) = &resource.body {
+                visit(text);
+            }
+        }
     }
 }
 
@@ -36,50 +73,6 @@ impl Output {
 pub enum Notice {
     Progress(Progress),
     Log(Log),
-}
-
-/// Gathers the messages of one reply. It never decodes handle state.
-pub struct Collector<'a> {
-    operation: &'a Operation,
-}
-
-/// A whole reply.
-pub struct Answer {
-    /// The new state for each of `Shape::stores`; `None` changes nothing.
-    pub states: Vec<Option<Bytes>>,
-    pub input_request: Option<InputRequest>,
-}
-
-impl<'a> Collector<'a> {
-    pub fn new(operation: &'a Operation) -> Self {
-        Self { operation }
-    }
-
-    /// Returns the notices in `message`, cleaned if the operation is untrusted.
-    pub fn push(&mut self, message: Bytes) -> Result<Vec<Notice>, CallError> {
-        todo!()
-    }
-
-    pub fn finish(self) -> Result<Answer, CallError> {
-        todo!()
-    }
-}
-
-impl Answer {
-    /// `handles` has the handle to show for each of `Shape::stores`. Untrusted text is cleaned.
-    pub fn render(
-        &self,
-        operation: &Operation,
-        handles: &[Option<&str>],
-        limits: &Limits,
-    ) -> Result<Output, CallError> {
-        todo!()
-    }
-}
-
-/// Removes invisible and control characters, which hide instructions from a person.
-pub fn clean(text: &str) -> std::borrow::Cow<'_, str> {
-    todo!()
 }
 
 /// Cuts `output` to `limits.result_bytes`, and keeps the whole for `read_output`. With the store

@@ -1,0 +1,307 @@
+//! Writes JSON as canonical protobuf, in one pass.
+
+use std::{borrow::Cow, iter};
+
+use prost::{
+    Message as _,
+    encoding::{WireType, encode_key, encode_varint},
+};
+use serde_json::{Map, Value};
+
+use super::{Fault, scalars, well_known};
+use crate::schema::types::{Field, Form, Label, Message, Type, Types};
+
+/// Messages within messages. Protobuf's parsers stop at 100, and JSON's at 128, where a message in
+/// a list takes two.
+const MAX_DEPTH: usize = 48;
+
+pub struct Encoder<'a> {
+    types: &'a Types,
+    out: Vec<u8>,
+    depth: usize,
+}
+
+type Given<'a> = (&'a Field, &'a Value);
+
+impl<'a> Encoder<'a> {
+    pub fn new(types: &'a Types) -> Self {
+        Self { types, out: Vec::with_capacity(64), depth: 0 }
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        self.out
+    }
+
+    /// Writes an object's members, but for `others`, which the caller reads. Like a field, each of
+    /// those has a name and a JSON name.
+    pub fn fields<'n>(
+        &mut self,
+        fields: &'n [Field],
+        json: &Map<String, Value>,
+        others: impl Iterator<Item = [&'n str; 2]> + Clone,
+    ) -> Result<(), Fault> {
+        let mut given: Vec<Given<'_>> = Vec::new();
+        for (name, value) in json {
+            if others.clone().flatten().any(|other| other == name) {
+                continue;
+            }
+            let field = fields.iter().find(|field| field.name == *name);
+            let Some(field) = field.or_else(|| fields.iter().find(|f| f.json_name == *name)) else {
+                let ours = others.map(|[name, _]| name);
+                return Err(Fault::unknown(name, ours.chain(fields.iter().map(|f| &*f.name))));
+            };
+            if !self.is_absent(field, value) {
+                given.push((field, value));
+            }
+        }
+        given.sort_unstable_by_key(|(field, _)| field.number);
+        check_presence(fields, &given)?;
+        for &(field, value) in &given {
+            if is_chosen(field, value, &given)? {
+                self.field(field, value).map_err(|fault| fault.at(&field.name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Models fill what they mean to leave out with `null` or `""`.
+    fn is_absent(&self, field: &Field, value: &Value) -> bool {
+        let message = self.types.message(field.kind);
+        let is_json = !field.is_repeated() && message.is_some_and(|m| m.form == Form::Value);
+        match value {
+            Value::Null => !(is_json && field.required),
+            Value::String(text) if text.is_empty() => {
+                let wrapper = message.filter(|message| message.form == Form::Bare);
+                let kind = wrapper.map_or(field.kind, |wrapper| wrapper.fields[0].kind);
+                !is_json && (field.is_repeated() || !matches!(kind, Type::String | Type::Bytes))
+            }
+            _ => false,
+        }
+    }
+
+    fn field(&mut self, field: &Field, value: &Value) -> Result<(), Fault> {
+        if let Some((key, item)) = self.types.entry(field) {
+            return self.map(field.number, key, item, &*object(value)?);
+        }
+        if field.label == Label::List {
+            return self.list(field, &list(value)?);
+        }
+        let start = self.out.len();
+        let payload = self.record(field, value)?;
+        // Every default is all zeros: a number's bits, or a string's length.
+        if field.label == Label::Implicit && self.out[payload..].iter().all(|&byte| byte == 0) {
+            self.out.truncate(start);
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, field: &Field, items: &[Value]) -> Result<(), Fault> {
+        let mut items = items.iter().enumerate();
+        match field.kind.wire_type() {
+            WireType::LengthDelimited | WireType::StartGroup => items.try_for_each(|(at, item)| {
+                self.record(field, item).map(drop).map_err(|fault| fault.at_index(at))
+            }),
+            _ if items.len() == 0 => Ok(()),
+            // The parsers of protobuf take packed lists however the field was declared.
+            _ => {
+                encode_key(field.number, WireType::LengthDelimited, &mut self.out);
+                self.delimited(|this| {
+                    items.try_for_each(|(at, item)| {
+                        this.value(field.kind, item).map_err(|fault| fault.at_index(at))
+                    })
+                })
+            }
+        }
+    }
+
+    fn map(
+        &mut self,
+        number: u32,
+        key_field: &Field,
+        value_field: &Field,
+        json: &Map<String, Value>,
+    ) -> Result<(), Fault> {
+        let mut entries = Vec::with_capacity(json.len());
+        for (name, value) in json {
+            let start = self.out.len();
+            self.record(key_field, &name.as_str().into())
+                .map_err(|fault| fault.at("key").at_key(name))?;
+            entries.push((self.out.split_off(start), name, value));
+        }
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        if let Some([_, (_, name, _)]) = entries.array_windows().find(|[a, b]| a.0 == b.0) {
+            return Err(Fault::new("is the same key as another; keep one").at_key(name));
+        }
+        entries.into_iter().try_for_each(|(key, name, value)| {
+            encode_key(number, WireType::LengthDelimited, &mut self.out);
+            self.delimited(|this| {
+                this.out.extend(key);
+                this.record(value_field, value).map(drop).map_err(|fault| fault.at_key(name))
+            })
+        })
+    }
+
+    /// Writes a tag and one value, and returns where the value starts.
+    fn record(&mut self, field: &Field, value: &Value) -> Result<usize, Fault> {
+        encode_key(field.number, field.kind.wire_type(), &mut self.out);
+        let start = self.out.len();
+        self.value(field.kind, value)?;
+        if let Type::Group(_) = field.kind {
+            encode_key(field.number, WireType::EndGroup, &mut self.out);
+        }
+        Ok(start)
+    }
+
+    fn value(&mut self, kind: Type, value: &Value) -> Result<(), Fault> {
+        let types = self.types;
+        let bits = match kind {
+            Type::Bool => scalars::boolean(value)?.into(),
+            Type::Integer(integer) => scalars::integer(integer, value)?,
+            Type::Float => scalars::float(value)?.to_bits().into(),
+            Type::Double => scalars::double(value)?.to_bits(),
+            Type::Enum(index) => scalars::enumeration(&types.enums[index], value)? as u64,
+            Type::String => return scalars::string(value).map(|text| self.bytes(text.as_bytes())),
+            Type::Bytes => return scalars::bytes(value).map(|bytes| self.bytes(&bytes)),
+            Type::Group(index) => return self.message(&types.messages[index], value),
+            Type::Message(index) => {
+                return self.delimited(|this| this.message(&types.messages[index], value));
+            }
+        };
+        match kind.wire_type() {
+            WireType::ThirtyTwoBit => self.out.extend((bits as u32).to_le_bytes()),
+            WireType::SixtyFourBit => self.out.extend(bits.to_le_bytes()),
+            _ => encode_varint(bits, &mut self.out),
+        }
+        Ok(())
+    }
+
+    fn message(&mut self, message: &Message, value: &Value) -> Result<(), Fault> {
+        self.descend()?;
+        match message.form {
+            Form::Object => self.fields(&message.fields, &*object(value)?, iter::empty())?,
+            Form::Bare => self.field(&message.fields[0], value)?,
+            Form::Value => self.json(message, value)?,
+            Form::Any => self.any(&*object(value)?)?,
+            Form::Timestamp => well_known::timestamp(value)?.encode_raw(&mut self.out),
+            Form::Duration => well_known::duration(value)?.encode_raw(&mut self.out),
+            Form::FieldMask => well_known::field_mask(value)?.encode_raw(&mut self.out),
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    /// Writes a `google.protobuf.Value`, whose fields are in the order of this match.
+    fn json(&mut self, message: &Message, value: &Value) -> Result<(), Fault> {
+        let (index, value) = match value {
+            Value::Null => (0, &Value::from(0)),
+            Value::Number(number) if is_rounded(number) => {
+                return Err(Fault::new("would be rounded as a number here; put it in quotes"));
+            }
+            Value::Number(_) => (1, value),
+            Value::String(_) => (2, value),
+            Value::Bool(_) => (3, value),
+            Value::Object(_) => (4, value),
+            Value::Array(_) => (5, value),
+        };
+        self.record(&message.fields[index], value).map(drop)
+    }
+
+    fn any(&mut self, json: &Map<String, Value>) -> Result<(), Fault> {
+        let url = json.get("@type").unwrap_or(&Value::Null);
+        let known = url.as_str().and_then(|url| self.types.packed(url));
+        let message = known.ok_or_else(|| {
+            Fault::expected("the full name of a message that the service knows", url).at("@type")
+        })?;
+        if message.handle_ttl.is_some() || message.holds_handle.is_some() {
+            return Err(Fault::new("names state that only a handle can supply").at("@type"));
+        }
+        let url = format!("type.googleapis.com/{}", message.name);
+        prost::encoding::string::encode(1, &url, &mut self.out);
+        encode_key(2, WireType::LengthDelimited, &mut self.out);
+        self.delimited(|this| {
+            if message.form == Form::Object {
+                return this.fields(&message.fields, json, iter::once(["@type"; 2]));
+            }
+            this.fields(&[], json, [["@type"; 2], ["value"; 2]].into_iter())?;
+            let value = json.get("value").unwrap_or(&Value::Null);
+            this.message(message, value).map_err(|fault| fault.at("value"))
+        })
+    }
+
+    fn descend(&mut self) -> Result<(), Fault> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(Fault::new(format!("is more than {MAX_DEPTH} messages deep; flatten it")));
+        }
+        Ok(())
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        encode_varint(bytes.len() as u64, &mut self.out);
+        self.out.extend_from_slice(bytes);
+    }
+
+    /// Writes something, then moves its length in front of it.
+    fn delimited(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let start = self.out.len();
+        write(self)?;
+        let end = self.out.len();
+        encode_varint((end - start) as u64, &mut self.out);
+        let length_bytes = self.out.len() - end;
+        self.out[start..].rotate_right(length_bytes);
+        Ok(())
+    }
+}
+
+fn is_rounded(number: &serde_json::Number) -> bool {
+    number.as_i128().is_some_and(|exact| exact as f64 as i128 != exact)
+}
+
+fn check_presence(fields: &[Field], given: &[Given<'_>]) -> Result<(), Fault> {
+    if let Some([(field, _), _]) = given.array_windows().find(|[a, b]| a.0.number == b.0.number) {
+        return Err(Fault::twice([&field.name, &field.json_name]));
+    }
+    // Any member of a oneof stands in for a required one.
+    let supplies = |one: &Field, wanted: &Field| {
+        one.number == wanted.number || (one.oneof.is_some() && one.oneof == wanted.oneof)
+    };
+    let mut required = fields.iter().filter(|field| field.required);
+    match required.find(|wanted| !given.iter().any(|(one, _)| supplies(one, wanted))) {
+        Some(missing) => Err(Fault::new("is required; add it").at(&missing.name)),
+        None => Ok(()),
+    }
+}
+
+/// Whether `field` is the one to send, of those given for its oneof. `""` gives way to any other.
+fn is_chosen(field: &Field, value: &Value, given: &[Given<'_>]) -> Result<bool, Fault> {
+    if field.oneof.is_none() {
+        return Ok(true);
+    }
+    let mut rivals =
+        given.iter().filter(|(f, _)| f.oneof == field.oneof && f.number != field.number);
+    if value == "" {
+        return Ok(rivals.next().is_none());
+    }
+    match rivals.find(|(_, value)| *value != "") {
+        Some((rival, _)) => {
+            Err(Fault::new(format!("cannot go with `{}`; keep one", rival.name)).at(&field.name))
+        }
+        None => Ok(true),
+    }
+}
+
+/// Some clients send a nested object or list as the text of its JSON.
+fn object(value: &Value) -> Result<Cow<'_, Map<String, Value>>, Fault> {
+    let parsed = || serde_json::from_str(value.as_str()?).ok().map(Cow::Owned);
+    let object = value.as_object().map(Cow::Borrowed).or_else(parsed);
+    object.ok_or_else(|| Fault::expected("an object", value))
+}
+
+fn list(value: &Value) -> Result<Cow<'_, [Value]>, Fault> {
+    let parsed = || serde_json::from_str(value.as_str()?).ok().map(Cow::Owned);
+    let list = value.as_array().map(Cow::from).or_else(parsed);
+    list.ok_or_else(|| Fault::expected("a list", value))
+}

@@ -1,0 +1,228 @@
+//! Splits a worker's reply into state, notices, content blocks and data.
+
+use bytes::Bytes;
+use cloakroom_proto::v1::{
+    Content, InputRequest, Log, Media, Progress, PromptMessage, ResourceContents, ResourceLink,
+    content::Kind, resource_contents::Body,
+};
+use prost::{Message, encoding::WireType};
+
+use super::{
+    Notice, Output, clean,
+    json::{Style, Writer},
+    wire::{self, Record, Unreadable},
+};
+use crate::{
+    catalog::{self, Operation},
+    config::Limits,
+    error::CallError,
+    schema::Part,
+};
+
+/// A reply's JSON may be this many times `limits.reply_bytes`.
+const JSON_GROWTH: usize = 4;
+
+/// Gathers the messages of one reply. It never decodes handle state.
+pub struct Collector<'a> {
+    operation: &'a Operation,
+    answer: Answer,
+}
+
+/// A whole reply.
+#[derive(Default)]
+pub struct Answer {
+    /// The new state for each of `Shape::stores`; `None` changes nothing.
+    pub states: Vec<Option<Bytes>>,
+    pub input_request: Option<InputRequest>,
+    /// The messages that hold data. The JSON writer passes over their other fields.
+    data: Vec<Bytes>,
+    /// Content in the order it came. Only a prompt has any use for the roles.
+    blocks: Vec<PromptMessage>,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(operation: &'a Operation) -> Self {
+        let states = vec![None; operation.shape.stores.len()];
+        Self { operation, answer: Answer { states, ..Answer::default() } }
+    }
+
+    /// Returns the notices in `message`, cleaned if the operation is untrusted.
+    pub fn push(&mut self, message: Bytes) -> Result<Vec<Notice>, CallError> {
+        let shape = &self.operation.shape;
+        let message = if shape.response.wrapped { wire::wrap(&message).into() } else { message };
+        let mut notices = Vec::new();
+        let (mut has_data, mut has_parts) = (false, false);
+        let mut last_state = None;
+        let mut rest = &message[..];
+        while !rest.is_empty() {
+            let record = Record::take(&mut rest)?;
+            let Some(&(_, part)) = shape.parts.iter().find(|(at, _)| *at == record.number) else {
+                has_data = true;
+                continue;
+            };
+            has_parts = true;
+            if record.wire_type != WireType::LengthDelimited {
+                return Err(Unreadable::Malformed.into());
+            }
+            // No encoder splits a field in two, and keeping only the last piece would lose state.
+            if matches!(part, Part::State(_)) && last_state.replace(part) == Some(part) {
+                return Err(Unreadable::Malformed.into());
+            }
+            notices.extend(self.take(part, message.slice_ref(record.payload))?);
+        }
+        // An empty message is still an item: one whose fields all have their defaults.
+        if !shape.response.fields.is_empty() && (has_data || (shape.items && !has_parts)) {
+            self.answer.data.push(message);
+        }
+        Ok(notices)
+    }
+
+    fn take(&mut self, part: Part, bytes: Bytes) -> Result<Option<Notice>, Unreadable> {
+        let (answer, untrusted) = (&mut self.answer, self.operation.untrusted);
+        let mut role = 0;
+        let kind = match part {
+            Part::State(index) => {
+                answer.states[index] = Some(bytes);
+                None
+            }
+            Part::InputRequest => {
+                let request = answer.input_request.get_or_insert_default();
+                request.merge(bytes)?;
+                None
+            }
+            Part::Progress => {
+                let mut progress = Progress::decode(bytes)?;
+                if untrusted {
+                    clean::string(&mut progress.message);
+                }
+                progress.total = progress.total.filter(|total| total.is_finite());
+                return Ok(progress.progress.is_finite().then_some(Notice::Progress(progress)));
+            }
+            Part::Log => {
+                let mut log = Log::decode(bytes)?;
+                if untrusted {
+                    clean::log(&mut log);
+                }
+                return Ok(Some(Notice::Log(log)));
+            }
+            Part::Content => Content::decode(bytes)?.kind,
+            Part::Media => Some(match Media::decode(bytes)? {
+                media if media.mime_type.starts_with("audio/") => Kind::Audio(media),
+                media => Kind::Image(media),
+            }),
+            Part::ResourceLink => Some(Kind::ResourceLink(ResourceLink::decode(bytes)?)),
+            Part::ResourceContents => Some(Kind::Resource(ResourceContents::decode(bytes)?)),
+            Part::PromptMessage => {
+                let message = PromptMessage::decode(bytes)?;
+                role = message.role;
+                message.content.and_then(|content| content.kind)
+            }
+        };
+        if kind.is_some() {
+            let mut content = Content { kind };
+            if untrusted {
+                clean::content(&mut content);
+            }
+            answer.blocks.push(PromptMessage { role, content: Some(content) });
+        }
+        Ok(None)
+    }
+
+    pub fn finish(mut self) -> Result<Answer, CallError> {
+        if self.operation.untrusted {
+            self.answer.input_request.iter_mut().for_each(clean::questions);
+        }
+        Ok(self.answer)
+    }
+}
+
+impl Answer {
+    /// `handles` has the handle to show for each of `Shape::stores`. Untrusted text is cleaned.
+    pub fn render(
+        &self,
+        operation: &Operation,
+        handles: &[Option<&str>],
+        limits: &Limits,
+    ) -> Result<Output, CallError> {
+        let mut output = Output { untrusted: operation.untrusted, ..Output::default() };
+        if operation.shape.is_structured() {
+            output.structured = self.json(operation, handles, limits)?;
+        }
+        for block in &self.blocks {
+            let Some(kind) = block.content.as_ref().and_then(|c| c.kind.clone()) else { continue };
+            let excess = binary_bytes(&kind).filter(|&bytes| bytes > limits.binary_bytes);
+            let excess = excess.map(|bytes| {
+                format!(
+                    "{bytes} bytes of binary content are over the limit of {} (limits.binary_bytes)",
+                    limits.binary_bytes
+                )
+            });
+            // The rest of a tool's result still matters, above all after a write.
+            let kind = match (excess, &operation.kind) {
+                (None, _) => kind,
+                (Some(why), catalog::Kind::Tool) => Kind::Text(format!("[Left out: {why}.]")),
+                (Some(why), _) => return Err(CallError::internal(why + ".")),
+            };
+            match operation.kind {
+                catalog::Kind::Prompt { .. } => {
+                    let content = Some(Content { kind: Some(kind) });
+                    output.messages.push(PromptMessage { role: block.role, content });
+                }
+                catalog::Kind::Resource { .. } => output.resources.push(as_resource(kind)),
+                _ => output.content.push(Content { kind: Some(kind) }),
+            }
+        }
+        Ok(output)
+    }
+
+    fn json(
+        &self,
+        operation: &Operation,
+        handles: &[Option<&str>],
+        limits: &Limits,
+    ) -> Result<String, Unreadable> {
+        let shape = &operation.shape;
+        let fields = &shape.response.fields;
+        let max_bytes = limits.reply_bytes.saturating_mul(JSON_GROWTH);
+        let style = Style { defaults: true, clean: operation.untrusted, max_bytes };
+        let mut messages = self.data.iter().map(|message| &message[..]);
+        let mut writer = Writer::new(&shape.types, style);
+        writer.object(|writer| {
+            for (store, handle) in shape.stores.iter().zip(handles) {
+                if let Some(handle) = handle {
+                    writer.key(&store.argument)?;
+                    writer.literal(handle)?;
+                }
+            }
+            if !shape.items || fields.is_empty() {
+                return writer.members(fields, messages);
+            }
+            writer.key("items")?;
+            writer.array(|writer| {
+                messages.try_for_each(|message| {
+                    writer.separate();
+                    writer.object(|writer| writer.members(fields, [message]))
+                })
+            })
+        })?;
+        writer.finish()
+    }
+}
+
+fn binary_bytes(kind: &Kind) -> Option<usize> {
+    match kind {
+        Kind::Image(media) | Kind::Audio(media) => Some(media.data.len()),
+        Kind::Resource(ResourceContents { body: Some(Body::Blob(blob)), .. }) => Some(blob.len()),
+        _ => None,
+    }
+}
+
+fn as_resource(kind: Kind) -> ResourceContents {
+    let (mime_type, body) = match kind {
+        Kind::Resource(resource) => return resource,
+        Kind::Text(text) => (String::new(), Body::Text(text)),
+        Kind::Image(media) | Kind::Audio(media) => (media.mime_type, Body::Blob(media.data)),
+        Kind::ResourceLink(link) => ("text/uri-list".into(), Body::Text(link.uri)),
+    };
+    ResourceContents { uri: String::new(), mime_type, body: Some(body) }
+}
