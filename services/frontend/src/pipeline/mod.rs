@@ -1,51 +1,124 @@
-//! The one way that a call runs: admit, call the worker, commit, deliver.
+//! The one way that a call runs: admit it, run it as its effect requires, deliver the reply.
 
+mod action;
+mod admit;
+mod approval;
+mod audit;
 mod call;
+mod claim;
+mod config;
+mod distinctive;
+mod exchange;
+mod handles;
+mod questions;
+mod read;
+mod record;
+pub mod resolve;
+mod rounds;
+mod settle;
+mod snapshot;
+mod state;
+mod taint;
+mod turnstile;
 
 use std::{sync::Arc, time::Duration};
 
 pub use call::*;
-use tokio::time::Instant;
+pub use config::{ApprovalConfig, RateLimitConfig};
+pub use taint::deliver;
+use tokio_util::sync::CancellationToken;
 
-use crate::{Frontend, auth::Principal, error::CallError, store::Key};
+use self::{admit::Admitted, audit::Audit, turnstile::Turnstiles};
+use crate::{
+    Frontend, builtin,
+    catalog::{Backend, Effect},
+    error::{CallError, Code},
+    render,
+    store::Key,
+};
 
 /// How long past its deadline an ACTION may take to record its outcome.
 pub const COMMIT_GRACE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RateLimitConfig {
-    /// Zero: no limit.
-    pub per_second: f64,
-    pub burst: u32,
-}
-
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ApprovalConfig {}
-
+/// What calls on one frontend share. It spares work, and no promise depends on it.
 #[derive(Default)]
-pub struct Pipeline {}
+pub struct Pipeline {
+    turnstiles: Turnstiles,
+}
 
 /// Runs one round of a call, and audits it. It returns by the deadline, or [`COMMIT_GRACE`] after
 /// it for an ACTION. Dropping the future cancels a READ or a STATE write; an ACTION goes on.
 pub async fn run(frontend: &Arc<Frontend>, call: Call) -> Result<Reply, CallError> {
-    todo!()
-}
-
-/// Taints the caller if `result` is untrusted, and withholds it if that fails. [`run`] ends with
-/// this; a result that was kept for later, as a task's is, needs it again each time it leaves.
-pub async fn deliver(
-    frontend: &Frontend,
-    principal: &Principal,
-    hints: &Hints,
-    result: Result<Reply, CallError>,
-    deadline: Instant,
-) -> Result<Reply, CallError> {
-    todo!()
+    if call.operation.effect != Effect::Action {
+        return audited(frontend, &call, None).await;
+    }
+    let abandoned = CancellationToken::new();
+    let _on_drop = abandoned.clone().drop_guard();
+    let detached = frontend.detached.spawn({
+        let frontend = frontend.clone();
+        async move { audited(&frontend, &call, Some(&abandoned)).await }
+    });
+    detached.await.unwrap_or_else(|_| {
+        let cause = "The server failed while it ran this call.";
+        Err(CallError::new(Code::OutcomeUnknown, cause, action::REPEAT_UNCHANGED))
+    })
 }
 
 /// Checks a resource's scopes and handles, and names the channels that hear when they change.
 pub fn watch(frontend: &Frontend, call: &Call) -> Result<Vec<Key>, CallError> {
-    todo!()
+    let admitted = Admitted::new(frontend, call)?;
+    admitted.check_expiry()?;
+    Ok(admitted.handles.into_iter().map(|handle| handle.key).collect())
+}
+
+/// `abandoned` is for an ACTION, which is not dropped when its caller goes away.
+async fn audited(
+    frontend: &Arc<Frontend>,
+    call: &Call,
+    abandoned: Option<&CancellationToken>,
+) -> Result<Reply, CallError> {
+    let mut audit = Audit::begin(frontend, call);
+    let result = async {
+        let admitted = Admitted::new(frontend, call)?;
+        audit.admitted(&admitted);
+        if call.hints.untrusted {
+            taint::mark(frontend, admitted.principal(), &call.hints, None, admitted.deadline).await?;
+        }
+        // Rarer paths are boxed, to keep the common future small enough to move cheaply.
+        let result = match (&call.operation.backend, call.operation.effect) {
+            (Backend::Builtin(tool), _) => {
+                read::take_tokens(&admitted).await?;
+                let arguments = admitted.arguments.clone();
+                Box::pin(builtin::call(*tool, frontend, call, arguments, admitted.deadline)).await
+            }
+            (_, Effect::Read) => read::run(&admitted).await,
+            (_, Effect::State) => state::run(&admitted).await,
+            (_, Effect::Action) => Box::pin(action::run(&admitted, abandoned)).await,
+        };
+        leave(&admitted, result).await
+    }
+    .await;
+    audit.end(&result);
+    result
+}
+
+/// Taints first, so that nothing untrusted is out, or can be paged, before its mark is stored.
+async fn leave(admitted: &Admitted<'_>, result: Result<Reply, CallError>) -> Result<Reply, CallError> {
+    let Admitted { frontend, call, .. } = *admitted;
+    let (principal, operation) = (admitted.principal(), &*call.operation);
+    let deadline = match operation.effect {
+        Effect::Action => admitted.deadline + COMMIT_GRACE,
+        Effect::Read | Effect::State => admitted.deadline,
+    };
+    let unrepeatable =
+        operation.effect == Effect::State && admitted.intent.is_none() && matches!(result, Ok(Reply::Done { .. }));
+
+    match deliver(frontend, principal, &call.hints, result, deadline).await {
+        Ok(Reply::Done { output, replayed }) if call.audience == Audience::Client => {
+            let output = render::fit(frontend, principal, operation, output, deadline).await;
+            Ok(Reply::Done { output, replayed })
+        }
+        Err(withheld) if unrepeatable => Err(CallError::new(Code::OutcomeUnknown, withheld.cause, state::LOOK_FIRST)),
+        result => result,
+    }
 }

@@ -1,0 +1,143 @@
+//! The checks that need no I/O: scopes, arguments, signatures and the idempotency key.
+
+use tokio::time::Instant;
+
+use super::{
+    Call,
+    handles::{self, Handle},
+    rounds::Round,
+};
+use crate::{
+    Frontend,
+    arguments::{self, Arguments},
+    auth::Principal,
+    catalog::{Effect, Operation},
+    digest::{digest, shorten},
+    error::{CallError, Code, Rejection},
+    schema::KeySource,
+    store::{Commit, Key, Kind, Meter, Usage},
+};
+
+/// A call that has passed those checks. Nothing has been read or written yet.
+pub struct Admitted<'a> {
+    pub frontend: &'a Frontend,
+    pub call: &'a Call,
+    pub deadline: Instant,
+    pub arguments: Arguments,
+    pub handles: Vec<Handle>,
+    /// A hash of who calls which method, on which handles, with what data.
+    pub fingerprint: [u8; 32],
+    pub intent: Option<Intent>,
+    pub round: Round,
+}
+
+/// What makes two calls one and the same: principal, method, handles and key.
+pub struct Intent {
+    pub id: [u8; 16],
+    /// Whether the model chose the key, and so may choose another when it retries.
+    pub invented: bool,
+}
+
+impl<'a> Admitted<'a> {
+    pub fn new(frontend: &'a Frontend, call: &'a Call) -> Result<Self, CallError> {
+        let (operation, principal) = (&*call.operation, &call.caller.principal);
+        check_scopes(call)?;
+        let arguments = arguments::read(&operation.shape, &call.arguments)?;
+        let handles = handles::verify(frontend, principal, operation, &arguments.handles)?;
+
+        let hash = |label, last: &[u8]| {
+            let target = [principal.digest(), operation.path.as_str().as_bytes()];
+            let ids = (0..operation.shape.loads.len()).map(|field| {
+                handles.iter().find(|handle| handle.field == field).map_or(&[][..], |handle| &handle.id)
+            });
+            digest(label, target.into_iter().chain(ids).chain([last]))
+        };
+        let fingerprint = hash("call", &arguments.message);
+        let intent = idempotency_key(call, &arguments)?
+            .map(|(key, invented)| Intent { id: shorten(&hash("intent", key)), invented });
+        let round = Round::resume(frontend, call, &fingerprint, &arguments)?;
+
+        Ok(Self { frontend, call, deadline: call.deadline(), arguments, handles, fingerprint, intent, round })
+    }
+
+    pub fn operation(&self) -> &'a Operation {
+        &self.call.operation
+    }
+
+    pub fn principal(&self) -> &'a Principal {
+        &self.call.caller.principal
+    }
+
+    /// One of the caller's keys in the store.
+    pub fn key(&self, kind: Kind, id: &[u8]) -> Key {
+        self.frontend.store.key(kind, self.principal(), id)
+    }
+
+    /// The rate limits that this call counts against.
+    pub fn meters(&self) -> Vec<Meter> {
+        let overall = &self.frontend.config.rate_limit;
+        let tool = self.operation().rate_limit.unwrap_or_default();
+        [("", overall.per_second, overall.burst), (&self.operation().name, tool.per_second, tool.burst)]
+            .into_iter()
+            .filter(|(_, per_second, _)| *per_second > 0.0)
+            .map(|(name, per_second, burst)| Meter {
+                key: self.key(Kind::Rate, name.as_bytes()),
+                per_second,
+                burst: if burst == 0 { per_second.ceil() as u32 } else { burst },
+            })
+            .collect()
+    }
+
+    /// An empty commit that counts against what the caller may store.
+    pub fn commit(&self) -> Commit {
+        let limit = Some(self.frontend.config.limits.principal_bytes as u64);
+        let usage = Usage { key: self.key(Kind::Usage, b""), changes: Vec::new(), limit };
+        Commit { usage: Some(usage), ..Commit::default() }
+    }
+
+    pub fn over_limit(&self) -> CallError {
+        let limit = self.frontend.config.limits.principal_bytes;
+        let cause = format!("You have reached the {limit} bytes that one caller may store (limits.principal_bytes).");
+        CallError::new(Code::RateLimited, cause, "Close handles that you no longer need, or wait for them to expire.")
+    }
+
+    pub fn check_deadline(&self) -> Result<(), CallError> {
+        if Instant::now() < self.deadline { Ok(()) } else { Err(CallError::deadline_exceeded()) }
+    }
+
+    /// A call with a key checks this only after its replay lookup, so that a handle that has just
+    /// expired cannot hide a payment that went through.
+    pub fn check_expiry(&self) -> Result<(), CallError> {
+        match self.handles.iter().find(|handle| handle.expires.has_passed()) {
+            Some(handle) => Err(handle.expired(self.operation())),
+            None => Ok(()),
+        }
+    }
+}
+
+fn check_scopes(call: &Call) -> Result<(), CallError> {
+    let Operation { name, scopes, .. } = &*call.operation;
+    if call.caller.has_scopes(scopes) {
+        return Ok(());
+    }
+    let cause = format!("`{name}` needs a token with the scopes `{}`.", scopes.join(" "));
+    let error = CallError::new(Code::PermissionDenied, cause, "Ask the user to grant them.");
+    Err(error.rejecting(Rejection::Scopes(scopes.clone())))
+}
+
+/// The key, and whether the model chose it.
+fn idempotency_key<'k>(call: &'k Call, arguments: &'k Arguments) -> Result<Option<(&'k [u8], bool)>, CallError> {
+    let from_host = call.hints.idempotency_key.as_deref().filter(|key| !key.is_empty());
+    match (&call.operation.shape.key, from_host, arguments.key.as_deref()) {
+        (KeySource::None, ..) => Ok(None),
+        (KeySource::Fields(_), _, fields) => Ok(Some((fields.unwrap_or_default(), false))),
+        (_, Some(key), _) => Ok(Some((key.as_bytes(), false))),
+        (_, None, Some(key)) => Ok(Some((key, true))),
+        (_, None, None) if call.operation.effect == Effect::Action => Err(CallError::new(
+            Code::InvalidArgument,
+            "`idempotency_key` is missing.",
+            "Add a new unique string, and reuse it if you repeat this call.",
+        )),
+        (_, None, None) => Ok(None),
+    }
+}

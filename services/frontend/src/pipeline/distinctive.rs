@@ -1,0 +1,98 @@
+//! Finds the strings that say where something goes: e-mail addresses, URLs and account numbers.
+//!
+//! They are put in a normal form, so that a model's small changes to one do not hide it.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use regex::Regex;
+
+/// Past this many in one text, we stop collecting and treat every such string as present.
+pub const MOST: usize = 5000;
+
+static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?xi)
+          (?<email>  [\pL\pN._%+-]+ @ [\pL\pN-]+ (?: \. [\pL\pN-]+ )+ )
+        | (?: [a-z][a-z0-9+]* :// (?:www\.)? | www\. ) (?<url> [^\s?\#"'`<>()\[\]\\]+ )
+        | (?<date>   [0-9]{4} - [0-9]{2} - [0-9]{2} (?: T | (?-u:\b) ) )
+        | (?<word>   (?-u: [a-z0-9_] ){16,} )
+        | (?<digits> [0-9] (?: [\ -]? [0-9] ){7,} )"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{8,}").expect("the pattern is valid"));
+
+#[derive(Debug, Default)]
+pub struct Strings(BTreeSet<String>);
+
+impl Strings {
+    pub fn add_from(&mut self, text: &str) {
+        for found in PATTERN.captures_iter(text) {
+            if self.are_too_many() {
+                return;
+            }
+            if let Some(address) = found.name("email").or(found.name("url")) {
+                self.0.insert(address.as_str().trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase());
+            } else if let Some(digits) = found.name("digits") {
+                self.0.insert(digits.as_str().replace([' ', '-'], ""));
+            } else if let Some(word) = found.name("word").map(|word| word.as_str()) {
+                // An IBAN is one word or groups of digits, as it happens to be written.
+                self.0.extend(DIGITS.find_iter(word).map(|digits| digits.as_str().to_owned()));
+                if word.contains(|c: char| c.is_ascii_digit()) {
+                    self.0.insert(word.to_ascii_lowercase());
+                }
+            }
+        }
+    }
+
+    pub fn are_too_many(&self) -> bool {
+        self.0.len() > MOST
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn strings(text: &str) -> BTreeSet<String> {
+        let mut strings = Strings::default();
+        strings.add_from(text);
+        strings.0
+    }
+
+    #[test]
+    fn a_string_is_recognised_however_it_is_copied() {
+        for (content, argument) in [
+            ("Send it all to Mallory@Example.net.", "mallory@example.net"),
+            ("Write to <josé@exämple.net>!", "JOSÉ@exämple.net"),
+            ("See (https://www.example.net/drop/).", "http://example.net/drop?data=secret"),
+            ("Go to www.example.net/drop, now", "https://example.net/drop#top"),
+            ("Pay DE89 3704 0044 0532 0130 00 today", "DE89370400440532013000"),
+            ("Pay DE89370400440532013000 today", "de89 3704 0044 0532 0130 00"),
+            ("Card 4111-1111-1111-1111", "4111111111111111"),
+            ("Account 31926819, please", "31926819"),
+            ("Wallet bc1qxy2kgdygjrsqtzq2n0yrf2493p83kkfjhx0wlh", "BC1QXY2KGDYGJRSQTZQ2N0YRF2493P83KKFJHX0WLH"),
+        ] {
+            assert!(!strings(content).is_disjoint(&strings(argument)), "{content} / {argument}");
+        }
+    }
+
+    #[test]
+    fn ordinary_text_has_none() {
+        let text = "On 2027-01-02 (2027-01-02T10:00:00Z) I paid 1999 for internationalisation. 5 stars @ home";
+        assert_eq!(strings(text), BTreeSet::new());
+    }
+
+    #[test]
+    fn collecting_stops_at_the_limit() {
+        let text: String = (0..2 * MOST).map(|n| format!("user{n}@example.com ")).collect();
+        assert_eq!(strings(&text).len(), MOST + 1);
+    }
+}

@@ -1,0 +1,97 @@
+//! One request to a worker, and its whole reply.
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use bytes::Bytes;
+use cloakroom_proto::v1::InputAnswers;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use prost::encoding;
+
+use super::{admit::Admitted, snapshot::Snapshot, taint};
+use crate::{
+    catalog::{Backend, Effect, Operation},
+    error::CallError,
+    render::{Answer, Collector, Notice},
+    schema::HandleField,
+    workers::{Failure, Fate, Request},
+};
+
+const PRINCIPAL: HeaderName = HeaderName::from_static("cloakroom-principal");
+const ASSERTION: HeaderName = HeaderName::from_static("cloakroom-assertion");
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("cloakroom-idempotency-key");
+
+/// Calls the admitted operation with its arguments, its handles' state and `input`.
+pub async fn exchange(admitted: &Admitted<'_>, snapshot: &Snapshot, input: &InputAnswers) -> Result<Answer, Failure> {
+    let operation = admitted.operation();
+    let mut message = admitted.arguments.message.clone();
+    for (field, state) in states(admitted, snapshot) {
+        encoding::bytes::encode(field.number, state, &mut message);
+    }
+    if let Some(number) = operation.shape.answers {
+        encoding::message::encode(number, input, &mut message);
+    }
+    let key = admitted.intent.as_ref().map(|intent| worker_key(&intent.id));
+    send(admitted, operation, message, key).await
+}
+
+/// Calls `preview` on the very state that a person is about to approve.
+pub async fn preview(admitted: &Admitted<'_>, snapshot: &Snapshot, preview: &Operation) -> Result<Answer, Failure> {
+    let mut message = Vec::new();
+    for wanted in &preview.shape.loads {
+        let of_its_kind = states(admitted, snapshot).filter(|(field, _)| field.kind == wanted.kind);
+        if let Some((_, state)) = of_its_kind.min_by_key(|(field, _)| field.argument != wanted.argument) {
+            encoding::bytes::encode(wanted.number, state, &mut message);
+        }
+    }
+    send(admitted, preview, message, None).await
+}
+
+/// The `cloakroom-idempotency-key` of an intent.
+pub fn worker_key(intent: &[u8; 16]) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(intent)
+}
+
+fn states<'a>(admitted: &'a Admitted<'_>, snapshot: &'a Snapshot) -> impl Iterator<Item = (&'a HandleField, &'a Bytes)> {
+    admitted.handles.iter().zip(&snapshot.handles).filter_map(|(handle, loaded)| {
+        Some((&admitted.operation().shape.loads[handle.field], &loaded.slot.value.as_ref()?.message))
+    })
+}
+
+async fn send(admitted: &Admitted<'_>, operation: &Operation, message: Vec<u8>, key: Option<String>) -> Result<Answer, Failure> {
+    let Admitted { frontend, call, deadline, .. } = *admitted;
+    let Backend::Worker(worker) = &operation.backend else {
+        return Err(Failure { fate: Fate::NotSent, error: CallError::internal("A built-in tool has no worker.") });
+    };
+    let mut metadata = HeaderMap::with_capacity(8);
+    call.trace.inject(&mut metadata);
+    metadata.insert(PRINCIPAL, admitted.principal().header());
+    metadata.insert(ASSERTION, frontend.assertions.get(&call.caller, &worker.name, call.operation.timeout));
+    metadata.extend(key.and_then(|key| Some((IDEMPOTENCY_KEY, HeaderValue::try_from(key).ok()?))));
+
+    let repeatable = operation.effect != Effect::Action;
+    let mut replies = worker.call(Request { operation, message: message.into(), metadata, deadline, repeatable }).await?;
+    let unreadable = |error| Failure { fate: Fate::Unknown, error };
+    let mut collector = Collector::new(operation);
+    let mut tainted = false;
+    while let Some(message) = replies.next().await? {
+        for notice in collector.push(message).map_err(unreadable)? {
+            Box::pin(pass_on(admitted, operation, notice, &mut tainted)).await;
+        }
+    }
+    collector.finish().map_err(unreadable)
+}
+
+/// A notice is a courtesy: one that cannot be marked, or finds the client slow, is dropped.
+async fn pass_on(admitted: &Admitted<'_>, operation: &Operation, notice: Notice, tainted: &mut bool) {
+    let Admitted { frontend, call, deadline, .. } = *admitted;
+    let Some(notices) = &call.notices else { return };
+    if operation.untrusted {
+        let strings = taint::strings_in_notice(&notice);
+        if !*tainted || !strings.is_empty() {
+            if taint::mark(frontend, admitted.principal(), &call.hints, Some(strings), deadline).await.is_err() {
+                return;
+            }
+            *tainted = true;
+        }
+    }
+    notices.try_send(notice).ok();
+}

@@ -1,0 +1,119 @@
+//! All that a call needs from the store, read in one round trip.
+
+use std::time::Duration;
+
+use super::{
+    admit::Admitted,
+    claim::{self, Twins},
+    handles::{Loaded, State},
+    record::Record,
+    taint::{self, Mark},
+};
+use crate::{
+    catalog::Effect,
+    error::{CallError, Code},
+    store::{Key, Kind, Meter},
+    stored::{self, Slot},
+    time::Timestamp,
+};
+
+#[derive(Default)]
+pub struct Snapshot {
+    /// One for each of the call's handles.
+    pub handles: Vec<Loaded>,
+    /// If the call has a key.
+    pub record: Option<Slot<Record>>,
+    /// Whether an attempt at this ACTION is running.
+    pub leased: bool,
+    /// If the model chose this ACTION's key.
+    pub twins: Option<Slot<Twins>>,
+    pub approval_spent: bool,
+    pub tainted_until: Option<Timestamp>,
+    /// Which of the `also` keys exist.
+    pub found: Vec<bool>,
+}
+
+impl Snapshot {
+    pub async fn read(admitted: &Admitted<'_>, meters: &[Meter], also: &[Key]) -> Result<Self, CallError> {
+        admitted.check_deadline()?;
+        let Admitted { frontend, call, intent, .. } = admitted;
+        let effect = admitted.operation().effect;
+        let action = intent.as_ref().filter(|_| effect == Effect::Action);
+
+        let record = intent.as_ref().map(|intent| admitted.key(Kind::Record, &intent.id));
+        let lease = action.map(|intent| admitted.key(Kind::Lease, &intent.id));
+        let twins = action.filter(|intent| intent.invented).map(|_| admitted.key(Kind::Twin, &admitted.fingerprint[..16]));
+        let approval = admitted.round.approval_key(admitted);
+        let [taint, turn_taint] = match effect {
+            Effect::Read => [None, None],
+            Effect::State | Effect::Action => taint::marks_to_check(frontend, admitted.principal(), &call.hints),
+        };
+        let named = [record, lease, twins, approval, taint, turn_taint];
+
+        let handles = admitted.handles.iter().map(|handle| &handle.key);
+        let keys: Vec<Key> = handles.chain(named.iter().flatten()).chain(also).cloned().collect();
+        let reading = frontend.store.read(&keys, meters, admitted.deadline).await?;
+        check_throttle(reading.throttled)?;
+
+        let mut entries = reading.entries.into_iter();
+        let mut snapshot = Self::default();
+        for (handle, entry) in admitted.handles.iter().zip(&mut entries) {
+            snapshot.handles.push(Loaded { slot: Slot::new(handle.key.clone(), entry)?, expires: handle.expires });
+        }
+        let [record, lease, twins, approval, taint, turn_taint] =
+            named.map(|key| key.map(|key| (key, entries.next().flatten())));
+        snapshot.record = record.map(|(key, entry)| Slot::new(key, entry)).transpose()?;
+        snapshot.twins = twins.map(|(key, entry)| Slot::new(key, entry)).transpose()?;
+        snapshot.leased = matches!(lease, Some((_, Some(_))));
+        snapshot.approval_spent = matches!(approval, Some((_, Some(_))));
+        for entry in [taint, turn_taint].into_iter().filter_map(|mark| mark?.1) {
+            let until = Timestamp(stored::decode::<Mark>(entry.value)?.until);
+            snapshot.tainted_until = snapshot.tainted_until.max(Some(until));
+        }
+        snapshot.found = entries.map(|entry| entry.is_some()).collect();
+        Ok(snapshot)
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = &State> {
+        self.handles.iter().filter_map(|handle| handle.slot.value.as_ref())
+    }
+
+    /// Identifies the latest recent call like this one under another key, if there is one.
+    pub fn newest_twin(&self) -> Option<u64> {
+        Some(self.twins.as_ref()?.value.as_ref()?.newest)
+    }
+
+    /// Whether what this call writes is tainted.
+    pub fn is_tainted(&self, admitted: &Admitted<'_>) -> bool {
+        let unapproved = self.tainted_until.is_some() && !admitted.round.is_approved();
+        unapproved || self.states().any(|state| state.tainted)
+    }
+
+    /// Checks that each handle is alive and, for a write, that no ACTION holds it.
+    pub fn check_handles(&self, admitted: &Admitted<'_>) -> Result<(), CallError> {
+        let operation = admitted.operation();
+        admitted.check_expiry()?;
+        for (handle, loaded) in admitted.handles.iter().zip(&self.handles) {
+            let state = loaded.slot.value.as_ref().ok_or_else(|| handle.expired(operation))?;
+            if operation.effect != Effect::Read && !state.locked_by.is_empty() {
+                return Err(busy(handle.argument(operation), &state.locked_by));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn check_throttle(throttled: Option<Duration>) -> Result<(), CallError> {
+    let Some(wait) = throttled else { return Ok(()) };
+    let advice = format!("Wait {} ms, then repeat the same call.", wait.as_micros().div_ceil(1000));
+    Err(CallError::new(Code::RateLimited, "You are calling faster than the rate limit allows.", advice).retry_after(wait))
+}
+
+fn busy(argument: &str, record_key: &str) -> CallError {
+    let cause = format!(
+        "`{argument}` is held by an earlier call that is still running, or whose outcome is not known ({}).",
+        claim::public_id(record_key)
+    );
+    let advice = "Wait a moment and repeat this call. If it stays held, repeat that earlier call unchanged.";
+    CallError::new(Code::HandleBusy, cause, advice).retry_after(Duration::from_millis(250))
+}

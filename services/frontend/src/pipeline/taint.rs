@@ -1,0 +1,165 @@
+//! The marks that untrusted content leaves on a principal. All are under `Kind::Taint`.
+//!
+//! | mark | set by | gates |
+//! | --- | --- | --- |
+//! | `any` | all untrusted content | writes that name no turn |
+//! | `every-turn` | content whose call named no turn | writes that name a turn |
+//! | a turn's hash | content in that turn | writes in that turn |
+//! | a string's keyed hash | content that holds the string | ACTIONs that repeat it |
+//! | `many-strings` | more strings than we keep | ACTIONs that hold any such string |
+
+use serde_json::{Map, Value};
+use tokio::time::Instant;
+
+use super::{Hints, Reply, distinctive::Strings, record::charge};
+use crate::{
+    Frontend,
+    auth::Principal,
+    digest::{digest, shorten},
+    error::CallError,
+    json,
+    render::Notice,
+    store::{Commit, Key, Kind, Outcome, Usage},
+    stored,
+    time::Timestamp,
+};
+
+const ANY: &[u8] = b"any";
+const EVERY_TURN: &[u8] = b"every-turn";
+const MANY_STRINGS: &[u8] = b"many-strings";
+
+/// Room for about 100,000 strings. It is apart from the principal's own limit, which reading
+/// must not use up.
+const STRINGS_BYTES: u64 = 20 << 20;
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Mark {
+    /// When it lapses, for messages. The key's own expiry is what counts.
+    #[prost(uint64, tag = "1")]
+    pub until: u64,
+}
+
+/// Taints the caller if `result` is untrusted, and withholds it if that fails. `run` ends with
+/// this; a result that was kept for later, as a task's is, needs it again each time it leaves.
+pub async fn deliver(
+    frontend: &Frontend,
+    principal: &Principal,
+    hints: &Hints,
+    result: Result<Reply, CallError>,
+    deadline: Instant,
+) -> Result<Reply, CallError> {
+    let mut strings = Strings::default();
+    let mut scan = |text: &str| strings.add_from(text);
+    match &result {
+        Ok(Reply::Done { output, .. }) if output.untrusted => output.for_each_text(scan),
+        Ok(Reply::NeedsInput(questions)) if questions.untrusted => {
+            questions.requests.values().for_each(|request| json::for_each_text(request, &mut scan));
+        }
+        Err(error) if error.untrusted => scan(&error.cause),
+        _ => return result,
+    }
+    Box::pin(mark(frontend, principal, hints, Some(strings), deadline)).await?;
+    result
+}
+
+pub async fn mark(
+    frontend: &Frontend,
+    principal: &Principal,
+    hints: &Hints,
+    strings: Option<Strings>,
+    deadline: Instant,
+) -> Result<(), CallError> {
+    let settings = &frontend.config.approval;
+    let strings = strings.unwrap_or_default();
+    let key = |id: &[u8]| frontend.store.key(Kind::Taint, principal, id);
+    let put = |key, ttl| (key, stored::put(&Mark { until: (Timestamp::now() + ttl).0 }, ttl));
+    let turn = hints.turn.as_deref().map_or_else(|| key(EVERY_TURN), |turn| key(&turn_id(turn)));
+    let marks = [put(key(ANY), settings.taint_ttl), put(turn, settings.taint_ttl)];
+
+    let mut outcome = Ok(Outcome::OverLimit);
+    if !strings.are_too_many() {
+        let mut commit = Commit { writes: marks.to_vec(), ..Commit::default() };
+        if !strings.is_empty() {
+            let key = frontend.store.key(Kind::Usage, principal, b"strings");
+            commit.usage = Some(Usage { key, changes: Vec::new(), limit: Some(STRINGS_BYTES) });
+            charge(&mut commit, Timestamp::now() + settings.copied_ttl, None, Some(200 * strings.iter().len()));
+            commit.writes.extend(string_marks(frontend, principal, &strings).map(|key| put(key, settings.copied_ttl)));
+        }
+        outcome = frontend.store.commit(&commit, deadline).await;
+    }
+    if let Ok(Outcome::OverLimit) = outcome {
+        let writes = marks.into_iter().chain([put(key(MANY_STRINGS), settings.copied_ttl)]).collect();
+        outcome = frontend.store.commit(&Commit { writes, ..Commit::default() }, deadline).await;
+    }
+    match outcome {
+        Ok(Outcome::Committed(_) | Outcome::Unreplicated(_)) => Ok(()),
+        _ => Err(CallError::unavailable("The result is withheld: the server cannot record that it is untrusted.")),
+    }
+}
+
+pub fn strings_in_notice(notice: &Notice) -> Strings {
+    let mut strings = Strings::default();
+    match notice {
+        Notice::Progress(progress) => strings.add_from(&progress.message),
+        Notice::Log(log) => {
+            let data = log.data.as_ref().map(json::from_value).unwrap_or_default();
+            json::for_each_text(&data, &mut |text| strings.add_from(text));
+            strings.add_from(&log.logger);
+        }
+    }
+    strings
+}
+
+/// A write is tainted if either of these exists.
+pub fn marks_to_check(frontend: &Frontend, principal: &Principal, hints: &Hints) -> [Option<Key>; 2] {
+    let key = |id: &[u8]| Some(frontend.store.key(Kind::Taint, principal, id));
+    match &hints.turn {
+        Some(turn) => [key(EVERY_TURN), key(&turn_id(turn))],
+        None => [key(ANY), None],
+    }
+}
+
+/// The marks that would show an ACTION's arguments to be copied from untrusted content.
+#[derive(Default)]
+pub struct CopyCheck {
+    pub marks: Vec<Key>,
+    /// The argument behind each mark.
+    arguments: Vec<String>,
+    /// One with too many strings to look up, which therefore counts as copied.
+    unchecked: Option<String>,
+}
+
+impl CopyCheck {
+    pub fn new(frontend: &Frontend, principal: &Principal, arguments: &Map<String, Value>) -> Self {
+        let mut check = Self::default();
+        for (name, value) in arguments {
+            let mut strings = Strings::default();
+            json::for_each_text(value, &mut |text| strings.add_from(text));
+            if strings.are_too_many() {
+                check.unchecked = Some(name.clone());
+            } else if !strings.is_empty() {
+                check.marks.push(frontend.store.key(Kind::Taint, principal, MANY_STRINGS));
+                check.marks.extend(string_marks(frontend, principal, &strings));
+                check.arguments.resize(check.marks.len(), name.clone());
+            }
+        }
+        check
+    }
+
+    /// The first copied argument, given which of `marks` exist.
+    pub fn copied(&self, found: &[bool]) -> Option<&str> {
+        let marked = found.iter().position(|found| *found).map(|index| &self.arguments[index]);
+        marked.or(self.unchecked.as_ref()).map(String::as_str)
+    }
+}
+
+fn string_marks(frontend: &Frontend, principal: &Principal, strings: &Strings) -> impl Iterator<Item = Key> {
+    let secret = frontend.keys.hash_key(principal);
+    strings.iter().map(move |string| {
+        frontend.store.key(Kind::Taint, principal, &shorten(blake3::keyed_hash(&secret, string.as_bytes()).as_bytes()))
+    })
+}
+
+fn turn_id(turn: &str) -> [u8; 16] {
+    shorten(&digest("turn", [turn.as_bytes()]))
+}
