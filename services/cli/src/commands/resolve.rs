@@ -25,9 +25,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let config = process::load_config(Some(&args.config))?;
-    anyhow::ensure!(config.store.is_shared(), "store.url is not set, so there is no store to look in");
+    anyhow::ensure!(
+        config.store.is_shared(),
+        "store.url is not set, so there is no store to look in"
+    );
     let telemetry = Arc::new(Telemetry::new(&Default::default())?);
-    let doubt = Doubt::find(Store::open(&config.store, config.role, telemetry).await?, &args.claim).await?;
+    let doubt =
+        Doubt::find(Store::open(&config.store, config.role, telemetry).await?, &args.claim).await?;
     println!("{doubt}");
     if args.done || args.not_done {
         doubt.settle(args.done).await?;

@@ -25,18 +25,27 @@ use crate::{
     workers::{Failure, Fate},
 };
 
-pub const REPEAT_UNCHANGED: &str = "Repeat the very same call, with the same key, to find out. A new key could do it twice.";
+pub const REPEAT_UNCHANGED: &str =
+    "Repeat the very same call, with the same key, to find out. A new key could do it twice.";
 
 /// How long a known outcome is offered to a store that is away, so that it need not be in doubt.
 const SETTLING_PATIENCE: Duration = Duration::from_secs(20);
 /// How much of that the caller waits for, if its deadline allows.
 const CALLER_PATIENCE: Duration = Duration::from_secs(5);
 
-pub async fn run(admitted: &Admitted<'_>, abandoned: Option<&CancellationToken>) -> Result<Reply, CallError> {
+pub async fn run(
+    admitted: &Admitted<'_>,
+    abandoned: Option<&CancellationToken>,
+) -> Result<Reply, CallError> {
     let Admitted { frontend, deadline, .. } = *admitted;
     let operation = admitted.operation();
-    let intent = admitted.intent.as_ref().ok_or_else(|| CallError::internal("An ACTION has no key."))?;
-    let copy_check = CopyCheck::new(frontend, admitted.principal(), &admitted.arguments.to_json(&operation.shape));
+    let intent =
+        admitted.intent.as_ref().ok_or_else(|| CallError::internal("An ACTION has no key."))?;
+    let copy_check = CopyCheck::new(
+        frontend,
+        admitted.principal(),
+        &admitted.arguments.to_json(&operation.shape),
+    );
     let mut meters = admitted.meters();
     let mut pause = Duration::from_millis(4);
     loop {
@@ -56,7 +65,9 @@ pub async fn run(admitted: &Admitted<'_>, abandoned: Option<&CancellationToken>)
         let attempt = match view.next(operation.idempotent) {
             Step::Begin => {
                 snapshot.check_handles(admitted)?;
-                if let Some(reasons) = approval::needed(admitted, &snapshot, copy_check.copied(&snapshot.found))? {
+                if let Some(reasons) =
+                    approval::needed(admitted, &snapshot, copy_check.copied(&snapshot.found))?
+                {
                     return approval::ask(admitted, &snapshot, &reasons).await;
                 }
                 admitted.round.spend_approval(admitted, &mut commit);
@@ -68,12 +79,18 @@ pub async fn run(admitted: &Admitted<'_>, abandoned: Option<&CancellationToken>)
                 continue;
             }
             Step::Wait => {
-                return Err(CallError::new(Code::DeadlineExceeded, "An earlier attempt is still running.", REPEAT_UNCHANGED));
+                return Err(CallError::new(
+                    Code::DeadlineExceeded,
+                    "An earlier attempt is still running.",
+                    REPEAT_UNCHANGED,
+                ));
             }
             Step::Resume(claim) if snapshot.states().count() == claim.locks.len() => {
                 Claim { attempt: rand::random(), resumed: true, ..claim.clone() }
             }
-            Step::Resume(_) | Step::Stop(_) => return Err(in_doubt(admitted, &view, "An earlier attempt gave no answer.", false)),
+            Step::Resume(_) | Step::Stop(_) => {
+                return Err(in_doubt(admitted, &view, "An earlier attempt gave no answer.", false));
+            }
         };
 
         let lease = deadline.duration_since(Instant::now()) + COMMIT_GRACE;
@@ -82,9 +99,12 @@ pub async fn run(admitted: &Admitted<'_>, abandoned: Option<&CancellationToken>)
             Outcome::Conflict => continue,
             Outcome::OverLimit => return Err(admitted.over_limit()),
             Outcome::Committed(_) => call_worker(admitted, &snapshot, &attempt).await,
-            Outcome::Unreplicated(_) | Outcome::Unknown => {
-                (Ending::NotSent, Err(CallError::unavailable("The store did not confirm the claim, so nothing was sent.")))
-            }
+            Outcome::Unreplicated(_) | Outcome::Unknown => (
+                Ending::NotSent,
+                Err(CallError::unavailable(
+                    "The store did not confirm the claim, so nothing was sent.",
+                )),
+            ),
         };
         return settle(admitted, &view, attempt, ending, reply).await;
     }
@@ -92,7 +112,10 @@ pub async fn run(admitted: &Admitted<'_>, abandoned: Option<&CancellationToken>)
 
 fn view(admitted: &Admitted<'_>, intent: &Intent, snapshot: &Snapshot) -> Result<View, CallError> {
     Ok(View {
-        record: snapshot.record.clone().ok_or_else(|| CallError::internal("An ACTION has no record."))?,
+        record: snapshot
+            .record
+            .clone()
+            .ok_or_else(|| CallError::internal("An ACTION has no record."))?,
         lease: admitted.key(Kind::Lease, &intent.id),
         leased: snapshot.leased,
         handles: snapshot.handles.clone(),
@@ -111,7 +134,12 @@ fn first_attempt(admitted: &Admitted<'_>, intent: &Intent, view: &View) -> Claim
     Claim {
         attempt: rand::random(),
         resumed: false,
-        expires: admitted.handles.iter().map(|handle| handle.expires).fold(now + ACTION_TTL, Ord::max).0,
+        expires: admitted
+            .handles
+            .iter()
+            .map(|handle| handle.expires)
+            .fold(now + ACTION_TTL, Ord::max)
+            .0,
         lease_key: view.lease.as_str().to_owned(),
         locks: locks.collect(),
         twins_key: view.twins.as_ref().map(|slot| slot.key.as_str().to_owned()),
@@ -127,7 +155,11 @@ fn first_attempt(admitted: &Admitted<'_>, intent: &Intent, view: &View) -> Claim
 }
 
 /// Returns how the attempt ended, and what to say if that leaves neither a result nor a doubt.
-async fn call_worker(admitted: &Admitted<'_>, snapshot: &Snapshot, attempt: &Claim) -> (Ending, Result<Reply, CallError>) {
+async fn call_worker(
+    admitted: &Admitted<'_>,
+    snapshot: &Snapshot,
+    attempt: &Claim,
+) -> (Ending, Result<Reply, CallError>) {
     let answer = match exchange(admitted, snapshot, &attempt.input).await {
         Ok(answer) => answer,
         Err(Failure { fate, error }) => {
@@ -147,7 +179,9 @@ async fn call_worker(admitted: &Admitted<'_>, snapshot: &Snapshot, attempt: &Cla
     }
     match conclude(admitted, &answer, snapshot.is_tainted(admitted)) {
         Ok((output, changes)) => {
-            let unrecorded = CallError::unavailable("The worker reported success, but that could not be recorded yet.");
+            let unrecorded = CallError::unavailable(
+                "The worker reported success, but that could not be recorded yet.",
+            );
             (Ending::Succeeded(output, changes), Err(unrecorded))
         }
         Err(error) => (Ending::Unknown, Err(error)),
@@ -163,7 +197,8 @@ async fn settle(
 ) -> Result<Reply, CallError> {
     let Admitted { frontend, deadline, .. } = *admitted;
     let (token, succeeded) = (attempt.attempt, matches!(ending, Ending::Succeeded(..)));
-    let no_effect = matches!(ending, Ending::Refused) || (matches!(ending, Ending::NotSent) && !attempt.resumed);
+    let no_effect = matches!(ending, Ending::Refused)
+        || (matches!(ending, Ending::NotSent) && !attempt.resumed);
     let settlement = Settlement {
         store: frontend.store.clone(),
         record: view.record.key.clone(),
@@ -177,23 +212,33 @@ async fn settle(
     let settling = frontend.detached.spawn(async move {
         loop {
             match settlement.commit(now + SETTLING_PATIENCE).await {
-                Err(error) if error.retryable && now.elapsed() < SETTLING_PATIENCE => sleep(Duration::from_millis(100)).await,
+                Err(error) if error.retryable && now.elapsed() < SETTLING_PATIENCE => {
+                    sleep(Duration::from_millis(100)).await
+                }
                 result => return result,
             }
         }
     });
     // Part of the grace is kept for delivering the reply.
     let wait = (deadline + COMMIT_GRACE * 3 / 4).min(now + CALLER_PATIENCE);
-    let record = timeout_at(wait, settling).await.ok().and_then(|joined| joined.ok()?.ok()).flatten();
+    let record =
+        timeout_at(wait, settling).await.ok().and_then(|joined| joined.ok()?.ok()).flatten();
 
     match record.filter(|record| record.fingerprint == admitted.fingerprint[..]) {
-        Some(Record { output: Some(output), .. }) => Ok(Reply::Done { output, replayed: !succeeded }),
+        Some(Record { output: Some(output), .. }) => {
+            Ok(Reply::Done { output, replayed: !succeeded })
+        }
         Some(Record { claim: Some(claim), .. }) if claim.attempt != token && claim.resumed => {
-            Err(CallError::new(Code::OutcomeUnknown, "A later attempt at this call is running.", REPEAT_UNCHANGED))
+            Err(CallError::new(
+                Code::OutcomeUnknown,
+                "A later attempt at this call is running.",
+                REPEAT_UNCHANGED,
+            ))
         }
         _ if no_effect => reply,
         _ => {
-            let (cause, untrusted) = reply.err().map(|error| (error.cause, error.untrusted)).unwrap_or_default();
+            let (cause, untrusted) =
+                reply.err().map(|error| (error.cause, error.untrusted)).unwrap_or_default();
             let retryable = succeeded || admitted.operation().idempotent;
             Err(CallError { untrusted, ..in_doubt(admitted, view, &cause, retryable) })
         }

@@ -48,7 +48,10 @@ impl<'a> Admitted<'a> {
         let hash = |label, last: &[u8]| {
             let target = [principal.digest(), operation.path.as_str().as_bytes()];
             let ids = (0..operation.shape.loads.len()).map(|field| {
-                handles.iter().find(|handle| handle.field == field).map_or(&[][..], |handle| &handle.id)
+                handles
+                    .iter()
+                    .find(|handle| handle.field == field)
+                    .map_or(&[][..], |handle| &handle.id)
             });
             digest(label, target.into_iter().chain(ids).chain([last]))
         };
@@ -57,7 +60,16 @@ impl<'a> Admitted<'a> {
             .map(|(key, invented)| Intent { id: shorten(&hash("intent", key)), invented });
         let round = Round::resume(frontend, call, &fingerprint, &arguments)?;
 
-        Ok(Self { frontend, call, deadline: call.deadline(), arguments, handles, fingerprint, intent, round })
+        Ok(Self {
+            frontend,
+            call,
+            deadline: call.deadline(),
+            arguments,
+            handles,
+            fingerprint,
+            intent,
+            round,
+        })
     }
 
     pub fn operation(&self) -> &'a Operation {
@@ -77,15 +89,18 @@ impl<'a> Admitted<'a> {
     pub fn meters(&self) -> Vec<Meter> {
         let overall = &self.frontend.config.rate_limit;
         let tool = self.operation().rate_limit.unwrap_or_default();
-        [("", overall.per_second, overall.burst), (&self.operation().name, tool.per_second, tool.burst)]
-            .into_iter()
-            .filter(|(_, per_second, _)| *per_second > 0.0)
-            .map(|(name, per_second, burst)| Meter {
-                key: self.key(Kind::Rate, name.as_bytes()),
-                per_second,
-                burst: if burst == 0 { per_second.ceil() as u32 } else { burst },
-            })
-            .collect()
+        [
+            ("", overall.per_second, overall.burst),
+            (&self.operation().name, tool.per_second, tool.burst),
+        ]
+        .into_iter()
+        .filter(|(_, per_second, _)| *per_second > 0.0)
+        .map(|(name, per_second, burst)| Meter {
+            key: self.key(Kind::Rate, name.as_bytes()),
+            per_second,
+            burst: if burst == 0 { per_second.ceil() as u32 } else { burst },
+        })
+        .collect()
     }
 
     /// An empty commit that counts against what the caller may store.
@@ -97,8 +112,14 @@ impl<'a> Admitted<'a> {
 
     pub fn over_limit(&self) -> CallError {
         let limit = self.frontend.config.limits.principal_bytes;
-        let cause = format!("You have reached the {limit} bytes that one caller may store (limits.principal_bytes).");
-        CallError::new(Code::RateLimited, cause, "Close handles that you no longer need, or wait for them to expire.")
+        let cause = format!(
+            "You have reached the {limit} bytes that one caller may store (limits.principal_bytes)."
+        );
+        CallError::new(
+            Code::RateLimited,
+            cause,
+            "Close handles that you no longer need, or wait for them to expire.",
+        )
     }
 
     pub fn check_deadline(&self) -> Result<(), CallError> {
@@ -126,7 +147,10 @@ fn check_scopes(call: &Call) -> Result<(), CallError> {
 }
 
 /// The key, and whether the model chose it.
-fn idempotency_key<'k>(call: &'k Call, arguments: &'k Arguments) -> Result<Option<(&'k [u8], bool)>, CallError> {
+fn idempotency_key<'k>(
+    call: &'k Call,
+    arguments: &'k Arguments,
+) -> Result<Option<(&'k [u8], bool)>, CallError> {
     let from_host = call.hints.idempotency_key.as_deref().filter(|key| !key.is_empty());
     match (&call.operation.shape.key, from_host, arguments.key.as_deref()) {
         (KeySource::None, ..) => Ok(None),

@@ -34,7 +34,8 @@ impl<'a> Audit<'a> {
 
     pub fn admitted(&mut self, admitted: &Admitted<'_>) {
         let key = admitted.frontend.keys.hash_key(admitted.principal());
-        self.summary.arguments_hash = Some(shorten(blake3::keyed_hash(&key, &admitted.fingerprint).as_bytes()));
+        self.summary.arguments_hash =
+            Some(shorten(blake3::keyed_hash(&key, &admitted.fingerprint).as_bytes()));
         self.summary.approved = admitted.round.is_approved();
     }
 
@@ -52,7 +53,10 @@ impl<'a> Audit<'a> {
         };
         // An approval that was not needed, or no longer held, approved nothing.
         summary.approved &= !summary.replayed
-            && !matches!(summary.outcome, Outcome::ApprovalRequested | Outcome::Failed(Code::ApprovalRequired));
+            && !matches!(
+                summary.outcome,
+                Outcome::ApprovalRequested | Outcome::Failed(Code::ApprovalRequired)
+            );
     }
 }
 

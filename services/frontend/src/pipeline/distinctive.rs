@@ -19,7 +19,8 @@ static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{8,}").expect("the pattern is valid"));
+static DIGITS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[0-9]{8,}").expect("the pattern is valid"));
 
 #[derive(Debug, Default)]
 pub struct Strings(BTreeSet<String>);
@@ -31,7 +32,9 @@ impl Strings {
                 return;
             }
             if let Some(address) = found.name("email").or(found.name("url")) {
-                self.0.insert(address.as_str().trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase());
+                self.0.insert(
+                    address.as_str().trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase(),
+                );
             } else if let Some(digits) = found.name("digits") {
                 self.0.insert(digits.as_str().replace([' ', '-'], ""));
             } else if let Some(word) = found.name("word").map(|word| word.as_str()) {
@@ -78,7 +81,10 @@ mod tests {
             ("Pay DE89370400440532013000 today", "de89 3704 0044 0532 0130 00"),
             ("Card 4111-1111-1111-1111", "4111111111111111"),
             ("Account 31926819, please", "31926819"),
-            ("Wallet bc1qxy2kgdygjrsqtzq2n0yrf2493p83kkfjhx0wlh", "BC1QXY2KGDYGJRSQTZQ2N0YRF2493P83KKFJHX0WLH"),
+            (
+                "Wallet bc1qxy2kgdygjrsqtzq2n0yrf2493p83kkfjhx0wlh",
+                "BC1QXY2KGDYGJRSQTZQ2N0YRF2493P83KKFJHX0WLH",
+            ),
         ] {
             assert!(!strings(content).is_disjoint(&strings(argument)), "{content} / {argument}");
         }

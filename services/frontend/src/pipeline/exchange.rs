@@ -20,7 +20,11 @@ const ASSERTION: HeaderName = HeaderName::from_static("cloakroom-assertion");
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("cloakroom-idempotency-key");
 
 /// Calls the admitted operation with its arguments, its handles' state and `input`.
-pub async fn exchange(admitted: &Admitted<'_>, snapshot: &Snapshot, input: &InputAnswers) -> Result<Answer, Failure> {
+pub async fn exchange(
+    admitted: &Admitted<'_>,
+    snapshot: &Snapshot,
+    input: &InputAnswers,
+) -> Result<Answer, Failure> {
     let operation = admitted.operation();
     let mut message = admitted.arguments.message.clone();
     for (field, state) in states(admitted, snapshot) {
@@ -34,11 +38,17 @@ pub async fn exchange(admitted: &Admitted<'_>, snapshot: &Snapshot, input: &Inpu
 }
 
 /// Calls `preview` on the very state that a person is about to approve.
-pub async fn preview(admitted: &Admitted<'_>, snapshot: &Snapshot, preview: &Operation) -> Result<Answer, Failure> {
+pub async fn preview(
+    admitted: &Admitted<'_>,
+    snapshot: &Snapshot,
+    preview: &Operation,
+) -> Result<Answer, Failure> {
     let mut message = Vec::new();
     for wanted in &preview.shape.loads {
         let of_its_kind = states(admitted, snapshot).filter(|(field, _)| field.kind == wanted.kind);
-        if let Some((_, state)) = of_its_kind.min_by_key(|(field, _)| field.argument != wanted.argument) {
+        if let Some((_, state)) =
+            of_its_kind.min_by_key(|(field, _)| field.argument != wanted.argument)
+        {
             encoding::bytes::encode(wanted.number, state, &mut message);
         }
     }
@@ -50,25 +60,44 @@ pub fn worker_key(intent: &[u8; 16]) -> String {
     BASE64_URL_SAFE_NO_PAD.encode(intent)
 }
 
-fn states<'a>(admitted: &'a Admitted<'_>, snapshot: &'a Snapshot) -> impl Iterator<Item = (&'a HandleField, &'a Bytes)> {
+fn states<'a>(
+    admitted: &'a Admitted<'_>,
+    snapshot: &'a Snapshot,
+) -> impl Iterator<Item = (&'a HandleField, &'a Bytes)> {
     admitted.handles.iter().zip(&snapshot.handles).filter_map(|(handle, loaded)| {
-        Some((&admitted.operation().shape.loads[handle.field], &loaded.slot.value.as_ref()?.message))
+        Some((
+            &admitted.operation().shape.loads[handle.field],
+            &loaded.slot.value.as_ref()?.message,
+        ))
     })
 }
 
-async fn send(admitted: &Admitted<'_>, operation: &Operation, message: Vec<u8>, key: Option<String>) -> Result<Answer, Failure> {
+async fn send(
+    admitted: &Admitted<'_>,
+    operation: &Operation,
+    message: Vec<u8>,
+    key: Option<String>,
+) -> Result<Answer, Failure> {
     let Admitted { frontend, call, deadline, .. } = *admitted;
     let Backend::Worker(worker) = &operation.backend else {
-        return Err(Failure { fate: Fate::NotSent, error: CallError::internal("A built-in tool has no worker.") });
+        return Err(Failure {
+            fate: Fate::NotSent,
+            error: CallError::internal("A built-in tool has no worker."),
+        });
     };
     let mut metadata = HeaderMap::with_capacity(8);
     call.trace.inject(&mut metadata);
     metadata.insert(PRINCIPAL, admitted.principal().header());
-    metadata.insert(ASSERTION, frontend.assertions.get(&call.caller, &worker.name, call.operation.timeout));
+    metadata.insert(
+        ASSERTION,
+        frontend.assertions.get(&call.caller, &worker.name, call.operation.timeout),
+    );
     metadata.extend(key.and_then(|key| Some((IDEMPOTENCY_KEY, HeaderValue::try_from(key).ok()?))));
 
     let repeatable = operation.effect != Effect::Action;
-    let mut replies = worker.call(Request { operation, message: message.into(), metadata, deadline, repeatable }).await?;
+    let mut replies = worker
+        .call(Request { operation, message: message.into(), metadata, deadline, repeatable })
+        .await?;
     let unreadable = |error| Failure { fate: Fate::Unknown, error };
     let mut collector = Collector::new(operation);
     let mut tainted = false;
@@ -81,13 +110,21 @@ async fn send(admitted: &Admitted<'_>, operation: &Operation, message: Vec<u8>, 
 }
 
 /// A notice is a courtesy: one that cannot be marked, or finds the client slow, is dropped.
-async fn pass_on(admitted: &Admitted<'_>, operation: &Operation, notice: Notice, tainted: &mut bool) {
+async fn pass_on(
+    admitted: &Admitted<'_>,
+    operation: &Operation,
+    notice: Notice,
+    tainted: &mut bool,
+) {
     let Admitted { frontend, call, deadline, .. } = *admitted;
     let Some(notices) = &call.notices else { return };
     if operation.untrusted {
         let strings = taint::strings_in_notice(&notice);
         if !*tainted || !strings.is_empty() {
-            if taint::mark(frontend, admitted.principal(), &call.hints, Some(strings), deadline).await.is_err() {
+            if taint::mark(frontend, admitted.principal(), &call.hints, Some(strings), deadline)
+                .await
+                .is_err()
+            {
                 return;
             }
             *tainted = true;

@@ -85,7 +85,12 @@ pub fn verify(
             let cause = format!("`{}` is the same handle as an earlier argument.", field.argument);
             return Err(CallError::invalid_argument(cause));
         }
-        handles.push(Handle { field: index, id, expires, key: frontend.store.key(Kind::Handle, principal, &id) });
+        handles.push(Handle {
+            field: index,
+            id,
+            expires,
+            key: frontend.store.key(Kind::Handle, principal, &id),
+        });
     }
     Ok(handles)
 }
@@ -97,7 +102,9 @@ fn binding<'a>(principal: &'a Principal, field: &'a HandleField) -> Binding<'a> 
 fn invalid(field: &HandleField) -> CallError {
     let HandleField { argument, prefix, .. } = field;
     let cause = format!("`{argument}` is not a handle of this kind that was given to you.");
-    let advice = format!("Copy the whole `{prefix}…` value exactly, or get a new one from the tool that creates it.");
+    let advice = format!(
+        "Copy the whole `{prefix}…` value exactly, or get a new one from the tool that creates it."
+    );
     CallError::new(Code::HandleInvalid, cause, advice)
 }
 
@@ -119,22 +126,36 @@ impl Handle {
 }
 
 /// Mints the handles that `answer` asks for, and renders it with them.
-pub fn conclude(admitted: &Admitted<'_>, answer: &Answer, tainted: bool) -> Result<(Output, Changes), CallError> {
+pub fn conclude(
+    admitted: &Admitted<'_>,
+    answer: &Answer,
+    tainted: bool,
+) -> Result<(Output, Changes), CallError> {
     let (frontend, operation) = (admitted.frontend, admitted.operation());
     let shape = &operation.shape;
-    let mut changes = Changes { existing: vec![Change::Keep; admitted.handles.len()], minted: Vec::new(), tainted };
+    let mut changes = Changes {
+        existing: vec![Change::Keep; admitted.handles.len()],
+        minted: Vec::new(),
+        tainted,
+    };
     let mut minted = vec![None; shape.stores.len()];
 
     for ((field, message), minted) in shape.stores.iter().zip(&answer.states).zip(&mut minted) {
         let Some(message) = message.clone() else { continue };
-        if let Some(sent) = admitted.handles.iter().position(|handle| Some(handle.field) == field.replaces) {
+        if let Some(sent) =
+            admitted.handles.iter().position(|handle| Some(handle.field) == field.replaces)
+        {
             changes.existing[sent] = Change::Replace(message);
             continue;
         }
         let id: [u8; 8] = rand::random();
         // Signed expiries are whole seconds, and the state must last as long as its handle.
-        let expires = Timestamp((Timestamp::now() + field.ttl).0.div_ceil(1000).saturating_mul(1000));
-        *minted = Some(field.prefix.clone() + &frontend.keys.seal(binding(admitted.principal(), field), &id, expires));
+        let expires =
+            Timestamp((Timestamp::now() + field.ttl).0.div_ceil(1000).saturating_mul(1000));
+        *minted = Some(
+            field.prefix.clone()
+                + &frontend.keys.seal(binding(admitted.principal(), field), &id, expires),
+        );
         let slot = Slot { key: admitted.key(Kind::Handle, &id), version: None, value: None };
         changes.minted.push((Loaded { slot, expires }, message));
     }
@@ -145,7 +166,12 @@ pub fn conclude(admitted: &Admitted<'_>, answer: &Answer, tainted: bool) -> Resu
     }
 
     let sent = |field: &HandleField| admitted.arguments.handles[field.replaces?].as_deref();
-    let shown: Vec<_> = shape.stores.iter().zip(&minted).map(|(field, new)| new.as_deref().or(sent(field))).collect();
+    let shown: Vec<_> = shape
+        .stores
+        .iter()
+        .zip(&minted)
+        .map(|(field, new)| new.as_deref().or(sent(field)))
+        .collect();
     Ok((answer.render(operation, &shown, &frontend.config.limits)?, changes))
 }
 
@@ -185,7 +211,8 @@ impl Loaded {
             }
         }
         let ttl = self.expires.since(Timestamp::now());
-        let write = new.filter(|_| !ttl.is_zero()).map_or(Write::Delete, |state| stored::put(&state, ttl));
+        let write =
+            new.filter(|_| !ttl.is_zero()).map_or(Write::Delete, |state| stored::put(&state, ttl));
         commit.writes.push((self.slot.key.clone(), write));
     }
 }

@@ -82,7 +82,8 @@ async fn audited(
         let admitted = Admitted::new(frontend, call)?;
         audit.admitted(&admitted);
         if call.hints.untrusted {
-            taint::mark(frontend, admitted.principal(), &call.hints, None, admitted.deadline).await?;
+            taint::mark(frontend, admitted.principal(), &call.hints, None, admitted.deadline)
+                .await?;
         }
         // Rarer paths are boxed, to keep the common future small enough to move cheaply.
         let result = match (&call.operation.backend, call.operation.effect) {
@@ -103,22 +104,28 @@ async fn audited(
 }
 
 /// Taints first, so that nothing untrusted is out, or can be paged, before its mark is stored.
-async fn leave(admitted: &Admitted<'_>, result: Result<Reply, CallError>) -> Result<Reply, CallError> {
+async fn leave(
+    admitted: &Admitted<'_>,
+    result: Result<Reply, CallError>,
+) -> Result<Reply, CallError> {
     let Admitted { frontend, call, .. } = *admitted;
     let (principal, operation) = (admitted.principal(), &*call.operation);
     let deadline = match operation.effect {
         Effect::Action => admitted.deadline + COMMIT_GRACE,
         Effect::Read | Effect::State => admitted.deadline,
     };
-    let unrepeatable =
-        operation.effect == Effect::State && admitted.intent.is_none() && matches!(result, Ok(Reply::Done { .. }));
+    let unrepeatable = operation.effect == Effect::State
+        && admitted.intent.is_none()
+        && matches!(result, Ok(Reply::Done { .. }));
 
     match deliver(frontend, principal, &call.hints, result, deadline).await {
         Ok(Reply::Done { output, replayed }) if call.audience == Audience::Client => {
             let output = render::fit(frontend, principal, operation, output, deadline).await;
             Ok(Reply::Done { output, replayed })
         }
-        Err(withheld) if unrepeatable => Err(CallError::new(Code::OutcomeUnknown, withheld.cause, state::LOOK_FIRST)),
+        Err(withheld) if unrepeatable => {
+            Err(CallError::new(Code::OutcomeUnknown, withheld.cause, state::LOOK_FIRST))
+        }
         result => result,
     }
 }

@@ -28,7 +28,9 @@ pub async fn run(admitted: &Admitted<'_>) -> Result<Reply, CallError> {
     snapshot.check_handles(admitted)?;
     admitted.round.check(admitted, &snapshot)?;
 
-    let answer = exchange(admitted, &snapshot, &admitted.round.input).await.map_err(|failure| failure.error)?;
+    let answer = exchange(admitted, &snapshot, &admitted.round.input)
+        .await
+        .map_err(|failure| failure.error)?;
     if let Some(request) = answer.input_request {
         return rounds::ask_for_worker(admitted, &snapshot, request);
     }

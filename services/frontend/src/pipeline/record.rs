@@ -43,8 +43,18 @@ impl Record {
     }
 
     /// Adds to `commit` the record of a call that succeeded.
-    pub fn write_done(key: &Key, fingerprint: &[u8], output: &Output, ttl: Duration, commit: &mut Commit) {
-        let record = Self { fingerprint: Bytes::copy_from_slice(fingerprint), claim: None, output: Some(output.clone()) };
+    pub fn write_done(
+        key: &Key,
+        fingerprint: &[u8],
+        output: &Output,
+        ttl: Duration,
+        commit: &mut Commit,
+    ) {
+        let record = Self {
+            fingerprint: Bytes::copy_from_slice(fingerprint),
+            claim: None,
+            output: Some(output.clone()),
+        };
         charge(commit, Timestamp::now() + ttl, None, Some(prost::Message::encoded_len(&record)));
         commit.writes.push((key.clone(), stored::put(&record, ttl)));
     }

@@ -22,8 +22,12 @@ pub struct Doubt(Settlement);
 impl Doubt {
     pub async fn find(store: Store, id: &str) -> anyhow::Result<Self> {
         let deadline = Instant::now() + PATIENCE;
-        let key = claim::record_key(id.trim()).context("that is not a claim id: copy the whole `claim_…` value")?;
-        let entry = store.get(&key, deadline).await?.context("there is no such claim: it was freed, or has expired")?;
+        let key = claim::record_key(id.trim())
+            .context("that is not a claim id: copy the whole `claim_…` value")?;
+        let entry = store
+            .get(&key, deadline)
+            .await?
+            .context("there is no such claim: it was freed, or has expired")?;
         let record: Record = stored::decode(entry.value)?;
         let Some(attempt) = record.claim else { bail!("that claim is already settled as done") };
         let settlement = Settlement {
@@ -35,7 +39,10 @@ impl Doubt {
             usage: None,
             approval: None,
         };
-        ensure!(!settlement.view(deadline).await?.leased, "an attempt at that claim is still running: wait for its deadline");
+        ensure!(
+            !settlement.view(deadline).await?.leased,
+            "an attempt at that claim is still running: wait for its deadline"
+        );
         Ok(Self(settlement))
     }
 
@@ -45,14 +52,23 @@ impl Doubt {
         let mut settlement = self.0;
         settlement.ending = if done {
             let notice = "The server's operator confirmed that this call took effect. Its result was not recorded.";
-            let output = Output { structured: json!({ "notice": notice }).to_string(), ..Output::default() };
-            let changes = settlement.attempt.locks.iter().map(|lock| if lock.closes { Change::Close } else { Change::Keep });
+            let output =
+                Output { structured: json!({ "notice": notice }).to_string(), ..Output::default() };
+            let changes = settlement
+                .attempt
+                .locks
+                .iter()
+                .map(|lock| if lock.closes { Change::Close } else { Change::Keep });
             Ending::Succeeded(output, Changes { existing: changes.collect(), ..Changes::default() })
         } else {
             Ending::Refused
         };
         let record = settlement.commit(Instant::now() + PATIENCE).await?;
-        let as_asked = if done { record.is_some_and(|record| record.output.is_some()) } else { record.is_none() };
+        let as_asked = if done {
+            record.is_some_and(|record| record.output.is_some())
+        } else {
+            record.is_none()
+        };
         ensure!(as_asked, "a retry took up or settled the claim meanwhile: look at it again");
         Ok(())
     }

@@ -4,7 +4,12 @@ use cloakroom_proto::v1::{InputAnswers, InputRequest};
 use prost::Message;
 use serde_json::{Map, Value};
 
-use super::{Call, Questions, Reply, admit::Admitted, questions::{form, to_request}, snapshot::Snapshot};
+use super::{
+    Call, Questions, Reply,
+    admit::Admitted,
+    questions::{form, to_request},
+    snapshot::Snapshot,
+};
 use crate::{
     Frontend,
     arguments::Arguments,
@@ -55,30 +60,46 @@ pub struct Round {
 
 impl Round {
     /// Checks the signature of the call's `requestState`, if it has one.
-    pub fn resume(frontend: &Frontend, call: &Call, fingerprint: &[u8], arguments: &Arguments) -> Result<Self, CallError> {
+    pub fn resume(
+        frontend: &Frontend,
+        call: &Call,
+        fingerprint: &[u8],
+        arguments: &Arguments,
+    ) -> Result<Self, CallError> {
         let answers = &call.resumption.answers;
         let mut round = Self::default();
         if let Some(sealed) = &call.resumption.state {
             let context = context(call, fingerprint, arguments);
-            let binding = Binding { purpose: Purpose::RequestState, principal: &call.caller.principal, context: &context };
+            let binding = Binding {
+                purpose: Purpose::RequestState,
+                principal: &call.caller.principal,
+                context: &context,
+            };
             let opened = frontend.keys.open(binding, sealed).map_err(|_| {
                 rejected("The `requestState` is damaged, or belongs to another call, other arguments or another caller.")
             })?;
             let mut ticket: Ticket = stored::decode(opened.payload)?;
             round.input = ticket.input.take().unwrap_or_default();
             round.approved = if ticket.asks_approval {
-                answers.get(APPROVAL).and_then(|answer| answer["action"].as_str()).map(|action| action == "accept")
+                answers
+                    .get(APPROVAL)
+                    .and_then(|answer| answer["action"].as_str())
+                    .map(|action| action == "accept")
             } else {
                 ticket.approved.then_some(true)
             };
             round.ticket = Some((ticket, opened.expires));
         } else if answers.contains_key(APPROVAL) {
-            return Err(rejected("An approval must come with the `requestState` that asked for it."));
+            return Err(rejected(
+                "An approval must come with the `requestState` that asked for it.",
+            ));
         }
 
         if !round.ticket.as_ref().is_some_and(|(ticket, _)| ticket.asks_approval) {
             for (name, answer) in answers {
-                let answer = answer.as_object().ok_or_else(|| rejected("Each of `inputResponses` must be an object."))?;
+                let answer = answer
+                    .as_object()
+                    .ok_or_else(|| rejected("Each of `inputResponses` must be an object."))?;
                 round.input.answers.insert(name.clone(), json::to_struct(answer));
             }
         }
@@ -100,17 +121,27 @@ impl Round {
         let writes = admitted.operation().effect != Effect::Read;
         let cause = if self.approved == Some(false) {
             let advice = "Nothing was done. Do not try again unless the user asks you to.";
-            return Err(CallError::new(Code::ApprovalDeclined, "The user did not approve this call.", advice));
+            return Err(CallError::new(
+                Code::ApprovalDeclined,
+                "The user did not approve this call.",
+                advice,
+            ));
         } else if expires.has_passed() {
             "The answer came too late: the `requestState` has expired."
         } else if snapshot.approval_spent {
             "This approval has already been used."
-        } else if writes && !snapshot.states().map(|state| state.revision).eq(ticket.revisions.iter().copied()) {
+        } else if writes
+            && !snapshot.states().map(|state| state.revision).eq(ticket.revisions.iter().copied())
+        {
             "The state behind a handle has changed since the user was asked."
         } else {
             return Ok(());
         };
-        let code = if ticket.asks_approval || ticket.approved { Code::ApprovalRequired } else { Code::FailedPrecondition };
+        let code = if ticket.asks_approval || ticket.approved {
+            Code::ApprovalRequired
+        } else {
+            Code::FailedPrecondition
+        };
         Err(CallError::new(code, cause, "Make the call afresh, and the user will be asked again."))
     }
 
@@ -124,7 +155,8 @@ impl Round {
     pub fn spend_approval(&self, admitted: &Admitted<'_>, commit: &mut Commit) {
         if let Some(key) = self.approval_key(admitted) {
             // Twice its life, in case frontends' clocks disagree on when it expires.
-            let ttl = 2 * admitted.frontend.config.approval.request_ttl + std::time::Duration::from_secs(1);
+            let ttl = 2 * admitted.frontend.config.approval.request_ttl
+                + std::time::Duration::from_secs(1);
             commit.expect.push((key.clone(), None));
             commit.writes.push((key, stored::put(&(), ttl)));
         }
@@ -132,7 +164,11 @@ impl Round {
 }
 
 /// Passes a worker's questions on to the client.
-pub fn ask_for_worker(admitted: &Admitted<'_>, snapshot: &Snapshot, request: InputRequest) -> Result<Reply, CallError> {
+pub fn ask_for_worker(
+    admitted: &Admitted<'_>,
+    snapshot: &Snapshot,
+    request: InputRequest,
+) -> Result<Reply, CallError> {
     let mut requests = Map::new();
     for (name, question) in request.questions {
         requests.insert(name, to_request(question, admitted.call.abilities)?);
@@ -147,7 +183,12 @@ pub fn ask_for_worker(admitted: &Admitted<'_>, snapshot: &Snapshot, request: Inp
 }
 
 /// Puts `message` to a person. `untrusted` says whether it quotes untrusted output.
-pub fn ask_for_approval(admitted: &Admitted<'_>, snapshot: &Snapshot, message: &str, untrusted: bool) -> Reply {
+pub fn ask_for_approval(
+    admitted: &Admitted<'_>,
+    snapshot: &Snapshot,
+    message: &str,
+    untrusted: bool,
+) -> Reply {
     let ticket = Ticket {
         asks_approval: true,
         twin: snapshot.newest_twin(),
@@ -158,12 +199,22 @@ pub fn ask_for_approval(admitted: &Admitted<'_>, snapshot: &Snapshot, message: &
     ask(admitted, snapshot, ticket, requests, untrusted)
 }
 
-fn ask(admitted: &Admitted<'_>, snapshot: &Snapshot, ticket: Ticket, requests: Map<String, Value>, untrusted: bool) -> Reply {
+fn ask(
+    admitted: &Admitted<'_>,
+    snapshot: &Snapshot,
+    ticket: Ticket,
+    requests: Map<String, Value>,
+    untrusted: bool,
+) -> Reply {
     let Admitted { frontend, call, fingerprint, arguments, .. } = admitted;
     let revisions = snapshot.states().map(|state| state.revision).collect();
     let ticket = Ticket { nonce: rand::random(), revisions, ..ticket };
     let context = context(call, fingerprint, arguments);
-    let binding = Binding { purpose: Purpose::RequestState, principal: admitted.principal(), context: &context };
+    let binding = Binding {
+        purpose: Purpose::RequestState,
+        principal: admitted.principal(),
+        context: &context,
+    };
     let expires = Timestamp::now() + frontend.config.approval.request_ttl;
     let state = frontend.keys.seal(binding, &stored::encode(&ticket), expires);
     Reply::NeedsInput(Questions { requests, state, approval: ticket.asks_approval, untrusted })
@@ -172,7 +223,10 @@ fn ask(admitted: &Admitted<'_>, snapshot: &Snapshot, ticket: Ticket, requests: M
 /// The host's own key is left out: to a host, each round may be a new request with a new key.
 fn context(call: &Call, fingerprint: &[u8], arguments: &Arguments) -> [u8; 32] {
     let key = arguments.key.as_deref().unwrap_or_default();
-    digest("round", [fingerprint, call.operation.name.as_bytes(), call.caller.client.as_bytes(), key])
+    digest(
+        "round",
+        [fingerprint, call.operation.name.as_bytes(), call.caller.client.as_bytes(), key],
+    )
 }
 
 fn rejected(cause: &str) -> CallError {

@@ -31,7 +31,8 @@ impl Settlement {
     pub async fn commit(&self, deadline: Instant) -> Result<Option<Record>, CallError> {
         loop {
             let view = self.view(deadline).await?;
-            let usage = self.usage.clone().map(|key| Usage { key, changes: Vec::new(), limit: None });
+            let usage =
+                self.usage.clone().map(|key| Usage { key, changes: Vec::new(), limit: None });
             let mut commit = Commit { usage, ..Commit::default() };
             view.settle(&self.attempt, &self.fingerprint, &self.ending, &mut commit);
             if commit.writes.is_empty() {
@@ -41,7 +42,9 @@ impl Settlement {
                 commit.writes.push((approval.clone(), Write::Delete));
             }
             // After a conflict or a lost reply, the next look tells what is left to do.
-            if let Outcome::Committed(_) | Outcome::Unreplicated(_) = self.store.commit(&commit, deadline).await? {
+            if let Outcome::Committed(_) | Outcome::Unreplicated(_) =
+                self.store.commit(&commit, deadline).await?
+            {
                 return match commit.writes.into_iter().find(|(key, _)| *key == self.record) {
                     Some((_, Write::Put { value, .. })) => stored::decode(value).map(Some),
                     Some((_, Write::Delete)) => Ok(None),
@@ -54,7 +57,9 @@ impl Settlement {
     pub async fn view(&self, deadline: Instant) -> Result<View, CallError> {
         let Claim { lease_key, twins_key, locks, .. } = &self.attempt;
         let mut keys = vec![self.record.clone()];
-        for key in [lease_key].into_iter().chain(locks.iter().map(|lock| &lock.key)).chain(twins_key) {
+        for key in
+            [lease_key].into_iter().chain(locks.iter().map(|lock| &lock.key)).chain(twins_key)
+        {
             keys.push(key.parse().map_err(|_| CallError::internal("A stored claim is damaged."))?);
         }
         let entries = self.store.read(&keys, &[], deadline).await?.entries;

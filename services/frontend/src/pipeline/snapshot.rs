@@ -34,7 +34,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub async fn read(admitted: &Admitted<'_>, meters: &[Meter], also: &[Key]) -> Result<Self, CallError> {
+    pub async fn read(
+        admitted: &Admitted<'_>,
+        meters: &[Meter],
+        also: &[Key],
+    ) -> Result<Self, CallError> {
         admitted.check_deadline()?;
         let Admitted { frontend, call, intent, .. } = admitted;
         let effect = admitted.operation().effect;
@@ -42,11 +46,15 @@ impl Snapshot {
 
         let record = intent.as_ref().map(|intent| admitted.key(Kind::Record, &intent.id));
         let lease = action.map(|intent| admitted.key(Kind::Lease, &intent.id));
-        let twins = action.filter(|intent| intent.invented).map(|_| admitted.key(Kind::Twin, &admitted.fingerprint[..16]));
+        let twins = action
+            .filter(|intent| intent.invented)
+            .map(|_| admitted.key(Kind::Twin, &admitted.fingerprint[..16]));
         let approval = admitted.round.approval_key(admitted);
         let [taint, turn_taint] = match effect {
             Effect::Read => [None, None],
-            Effect::State | Effect::Action => taint::marks_to_check(frontend, admitted.principal(), &call.hints),
+            Effect::State | Effect::Action => {
+                taint::marks_to_check(frontend, admitted.principal(), &call.hints)
+            }
         };
         let named = [record, lease, twins, approval, taint, turn_taint];
 
@@ -58,7 +66,10 @@ impl Snapshot {
         let mut entries = reading.entries.into_iter();
         let mut snapshot = Self::default();
         for (handle, entry) in admitted.handles.iter().zip(&mut entries) {
-            snapshot.handles.push(Loaded { slot: Slot::new(handle.key.clone(), entry)?, expires: handle.expires });
+            snapshot.handles.push(Loaded {
+                slot: Slot::new(handle.key.clone(), entry)?,
+                expires: handle.expires,
+            });
         }
         let [record, lease, twins, approval, taint, turn_taint] =
             named.map(|key| key.map(|key| (key, entries.next().flatten())));
@@ -106,7 +117,12 @@ impl Snapshot {
 pub fn check_throttle(throttled: Option<Duration>) -> Result<(), CallError> {
     let Some(wait) = throttled else { return Ok(()) };
     let advice = format!("Wait {} ms, then repeat the same call.", wait.as_micros().div_ceil(1000));
-    Err(CallError::new(Code::RateLimited, "You are calling faster than the rate limit allows.", advice).retry_after(wait))
+    Err(CallError::new(
+        Code::RateLimited,
+        "You are calling faster than the rate limit allows.",
+        advice,
+    )
+    .retry_after(wait))
 }
 
 fn busy(argument: &str, record_key: &str) -> CallError {
@@ -114,6 +130,7 @@ fn busy(argument: &str, record_key: &str) -> CallError {
         "`{argument}` is held by an earlier call that is still running, or whose outcome is not known ({}).",
         claim::public_id(record_key)
     );
-    let advice = "Wait a moment and repeat this call. If it stays held, repeat that earlier call unchanged.";
+    let advice =
+        "Wait a moment and repeat this call. If it stays held, repeat that earlier call unchanged.";
     CallError::new(Code::HandleBusy, cause, advice).retry_after(Duration::from_millis(250))
 }

@@ -16,8 +16,7 @@ use crate::{
     store::Outcome,
 };
 
-pub const LOOK_FIRST: &str =
-    "The change may have been made, so look before you repeat it. With an `idempotency_key`, repeating is always safe.";
+pub const LOOK_FIRST: &str = "The change may have been made, so look before you repeat it. With an `idempotency_key`, repeating is always safe.";
 
 pub async fn run(admitted: &Admitted<'_>) -> Result<Reply, CallError> {
     let Admitted { frontend, deadline, .. } = *admitted;
@@ -39,7 +38,9 @@ pub async fn run(admitted: &Admitted<'_>) -> Result<Reply, CallError> {
             return Box::pin(approval::ask(admitted, &snapshot, &reasons)).await;
         }
 
-        let answer = exchange(admitted, &snapshot, &admitted.round.input).await.map_err(|failure| failure.error)?;
+        let answer = exchange(admitted, &snapshot, &admitted.round.input)
+            .await
+            .map_err(|failure| failure.error)?;
         if let Some(request) = answer.input_request {
             return rounds::ask_for_worker(admitted, &snapshot, request);
         }
@@ -58,25 +59,41 @@ pub async fn run(admitted: &Admitted<'_>) -> Result<Reply, CallError> {
         }
 
         match frontend.store.commit(&commit, deadline).await? {
-            Outcome::Committed(_) | Outcome::Unreplicated(_) => return Ok(Reply::Done { output, replayed: false }),
+            Outcome::Committed(_) | Outcome::Unreplicated(_) => {
+                return Ok(Reply::Done { output, replayed: false });
+            }
             Outcome::OverLimit => return Err(admitted.over_limit()),
             Outcome::Conflict => {}
             // The record will tell, and it lets only one commit through.
             Outcome::Unknown if snapshot.record.is_some() && admitted.check_deadline().is_ok() => {}
             Outcome::Unknown if snapshot.record.is_some() => {
-                return Err(CallError::unavailable("The store did not confirm the change in time."));
+                return Err(CallError::unavailable(
+                    "The store did not confirm the change in time.",
+                ));
             }
             Outcome::Unknown => {
-                return Err(CallError::new(Code::OutcomeUnknown, "The store did not confirm the change.", LOOK_FIRST));
+                return Err(CallError::new(
+                    Code::OutcomeUnknown,
+                    "The store did not confirm the change.",
+                    LOOK_FIRST,
+                ));
             }
         }
     }
 }
 
 fn check_size(answer: &Answer, limit: usize) -> Result<(), CallError> {
-    let Some(size) = answer.states.iter().flatten().map(|state| state.len()).find(|size| *size > limit) else {
+    let Some(size) =
+        answer.states.iter().flatten().map(|state| state.len()).find(|size| *size > limit)
+    else {
         return Ok(());
     };
-    let cause = format!("The handle would hold {size} bytes, and the limit is {limit} (limits.state_bytes).");
-    Err(CallError::new(Code::FailedPrecondition, cause, "Nothing was changed. Remove something, or use a new handle."))
+    let cause = format!(
+        "The handle would hold {size} bytes, and the limit is {limit} (limits.state_bytes)."
+    );
+    Err(CallError::new(
+        Code::FailedPrecondition,
+        cause,
+        "Nothing was changed. Remove something, or use a new handle.",
+    ))
 }

@@ -82,18 +82,29 @@ pub async fn mark(
         if !strings.is_empty() {
             let key = frontend.store.key(Kind::Usage, principal, b"strings");
             commit.usage = Some(Usage { key, changes: Vec::new(), limit: Some(STRINGS_BYTES) });
-            charge(&mut commit, Timestamp::now() + settings.copied_ttl, None, Some(200 * strings.iter().len()));
-            commit.writes.extend(string_marks(frontend, principal, &strings).map(|key| put(key, settings.copied_ttl)));
+            charge(
+                &mut commit,
+                Timestamp::now() + settings.copied_ttl,
+                None,
+                Some(200 * strings.iter().len()),
+            );
+            commit.writes.extend(
+                string_marks(frontend, principal, &strings)
+                    .map(|key| put(key, settings.copied_ttl)),
+            );
         }
         outcome = frontend.store.commit(&commit, deadline).await;
     }
     if let Ok(Outcome::OverLimit) = outcome {
-        let writes = marks.into_iter().chain([put(key(MANY_STRINGS), settings.copied_ttl)]).collect();
+        let writes =
+            marks.into_iter().chain([put(key(MANY_STRINGS), settings.copied_ttl)]).collect();
         outcome = frontend.store.commit(&Commit { writes, ..Commit::default() }, deadline).await;
     }
     match outcome {
         Ok(Outcome::Committed(_) | Outcome::Unreplicated(_)) => Ok(()),
-        _ => Err(CallError::unavailable("The result is withheld: the server cannot record that it is untrusted.")),
+        _ => Err(CallError::unavailable(
+            "The result is withheld: the server cannot record that it is untrusted.",
+        )),
     }
 }
 
@@ -111,7 +122,11 @@ pub fn strings_in_notice(notice: &Notice) -> Strings {
 }
 
 /// A write is tainted if either of these exists.
-pub fn marks_to_check(frontend: &Frontend, principal: &Principal, hints: &Hints) -> [Option<Key>; 2] {
+pub fn marks_to_check(
+    frontend: &Frontend,
+    principal: &Principal,
+    hints: &Hints,
+) -> [Option<Key>; 2] {
     let key = |id: &[u8]| Some(frontend.store.key(Kind::Taint, principal, id));
     match &hints.turn {
         Some(turn) => [key(EVERY_TURN), key(&turn_id(turn))],
@@ -153,10 +168,18 @@ impl CopyCheck {
     }
 }
 
-fn string_marks(frontend: &Frontend, principal: &Principal, strings: &Strings) -> impl Iterator<Item = Key> {
+fn string_marks(
+    frontend: &Frontend,
+    principal: &Principal,
+    strings: &Strings,
+) -> impl Iterator<Item = Key> {
     let secret = frontend.keys.hash_key(principal);
     strings.iter().map(move |string| {
-        frontend.store.key(Kind::Taint, principal, &shorten(blake3::keyed_hash(&secret, string.as_bytes()).as_bytes()))
+        frontend.store.key(
+            Kind::Taint,
+            principal,
+            &shorten(blake3::keyed_hash(&secret, string.as_bytes()).as_bytes()),
+        )
     })
 }
 

@@ -37,7 +37,11 @@ impl Turnstiles {
             queue.clone()
         };
         let mut turn = Turn { turnstiles: self, id, front: None };
-        turn.front = Some(timeout_at(deadline, queue.lock_owned()).await.map_err(|_| CallError::deadline_exceeded())?);
+        turn.front = Some(
+            timeout_at(deadline, queue.lock_owned())
+                .await
+                .map_err(|_| CallError::deadline_exceeded())?,
+        );
         Ok(turn)
     }
 }
@@ -68,7 +72,10 @@ mod tests {
         let first = turnstiles.enter([1; 8], soon()).await.unwrap();
 
         assert!(turnstiles.enter([2; 8], soon()).await.is_ok());
-        assert_eq!(turnstiles.enter([1; 8], soon()).await.err().unwrap().code, Code::DeadlineExceeded);
+        assert_eq!(
+            turnstiles.enter([1; 8], soon()).await.err().unwrap().code,
+            Code::DeadlineExceeded
+        );
         drop(first);
         assert!(turnstiles.enter([1; 8], soon()).await.is_ok());
         assert!(turnstiles.queues.lock().is_empty());

@@ -4,7 +4,9 @@ mod prompt;
 
 use std::fmt;
 
-use super::{Reply, admit::Admitted, exchange, questions::form_capability, rounds, snapshot::Snapshot};
+use super::{
+    Reply, admit::Admitted, exchange, questions::form_capability, rounds, snapshot::Snapshot,
+};
 use crate::{
     catalog::{Approval, Effect},
     error::{CallError, Code, Rejection},
@@ -25,13 +27,22 @@ impl fmt::Display for Reason<'_> {
         match self {
             Self::Always => write!(f, "This tool always needs approval."),
             Self::Tainted { until } => {
-                write!(f, "The assistant has read untrusted content, so writes need approval until {until}.")
+                write!(
+                    f,
+                    "The assistant has read untrusted content, so writes need approval until {until}."
+                )
             }
             Self::TaintedHandle { argument } => {
-                write!(f, "`{argument}` was changed after the assistant had read untrusted content.")
+                write!(
+                    f,
+                    "`{argument}` was changed after the assistant had read untrusted content."
+                )
             }
             Self::Copied { argument } => {
-                write!(f, "`{argument}` repeats an address or account number that may come from untrusted content.")
+                write!(
+                    f,
+                    "`{argument}` repeats an address or account number that may come from untrusted content."
+                )
             }
             Self::Twin => write!(
                 f,
@@ -64,19 +75,30 @@ pub fn needed<'a>(
             reasons.extend(snapshot.tainted_until.map(|until| Reason::Tainted { until }));
             let handles = admitted.handles.iter().zip(snapshot.states());
             let tainted = handles.filter(|(_, state)| effect == Effect::Action && state.tainted);
-            reasons.extend(tainted.map(|(handle, _)| Reason::TaintedHandle { argument: handle.argument(operation) }));
+            reasons.extend(
+                tainted.map(|(handle, _)| Reason::TaintedHandle {
+                    argument: handle.argument(operation),
+                }),
+            );
         }
     }
     Ok((!reasons.is_empty()).then_some(reasons))
 }
 
-pub async fn ask(admitted: &Admitted<'_>, snapshot: &Snapshot, reasons: &[Reason<'_>]) -> Result<Reply, CallError> {
+pub async fn ask(
+    admitted: &Admitted<'_>,
+    snapshot: &Snapshot,
+    reasons: &[Reason<'_>],
+) -> Result<Reply, CallError> {
     let operation = admitted.operation();
     let why = reasons.iter().map(Reason::to_string).collect::<Vec<_>>().join(" ");
     if !admitted.call.abilities.form {
-        let cause = format!("A person must approve this call, and this client cannot ask one. {why}");
+        let cause =
+            format!("A person must approve this call, and this client cannot ask one. {why}");
         let advice = match reasons.first() {
-            Some(Reason::Twin) => "To learn how the first call went, repeat it with its own key. Otherwise tell the user.",
+            Some(Reason::Twin) => {
+                "To learn how the first call went, repeat it with its own key. Otherwise tell the user."
+            }
             _ => "Tell the user, who can make it from a client that supports elicitation.",
         };
         let error = CallError::new(Code::ApprovalRequired, cause, advice);
@@ -86,13 +108,22 @@ pub async fn ask(admitted: &Admitted<'_>, snapshot: &Snapshot, reasons: &[Reason
     let preview = preview(admitted, snapshot).await?;
     let arguments = admitted.arguments.to_json(&operation.shape);
     let message = prompt::write(&operation.name, &why, &arguments, preview.as_ref());
-    Ok(rounds::ask_for_approval(admitted, snapshot, &message, preview.is_some_and(|output| output.untrusted)))
+    Ok(rounds::ask_for_approval(
+        admitted,
+        snapshot,
+        &message,
+        preview.is_some_and(|output| output.untrusted),
+    ))
 }
 
 /// If it fails, so does the call: nobody should approve what they cannot see.
-async fn preview(admitted: &Admitted<'_>, snapshot: &Snapshot) -> Result<Option<Output>, CallError> {
+async fn preview(
+    admitted: &Admitted<'_>,
+    snapshot: &Snapshot,
+) -> Result<Option<Output>, CallError> {
     let Some(preview) = &admitted.operation().preview else { return Ok(None) };
-    let answer = exchange::preview(admitted, snapshot, preview).await.map_err(|failure| failure.error)?;
+    let answer =
+        exchange::preview(admitted, snapshot, preview).await.map_err(|failure| failure.error)?;
     let no_handles = vec![None; preview.shape.stores.len()];
     answer.render(preview, &no_handles, &admitted.frontend.config.limits).map(Some)
 }

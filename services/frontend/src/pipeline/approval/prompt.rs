@@ -18,7 +18,12 @@ const LEVELS: usize = 2;
 /// Bytes after which one argument or preview field gets no more lines.
 const VALUE_BYTES: usize = 4000;
 
-pub fn write(tool: &str, why: &str, arguments: &Map<String, Value>, preview: Option<&Output>) -> String {
+pub fn write(
+    tool: &str,
+    why: &str,
+    arguments: &Map<String, Value>,
+    preview: Option<&Output>,
+) -> String {
     let mut text = format!("Allow the assistant to run `{tool}`?\n{why}\n");
     section(&mut text, "Arguments", arguments);
     if let Some(output) = preview {
@@ -88,7 +93,9 @@ fn inline(text: &mut String, value: &Value, budget: usize) {
 fn children(value: &Value) -> Box<dyn ExactSizeIterator<Item = (Option<&str>, &Value)> + '_> {
     match value {
         Value::Array(items) => Box::new(items.iter().map(|item| (None, item))),
-        Value::Object(fields) => Box::new(fields.iter().map(|(name, value)| (Some(name.as_str()), value))),
+        Value::Object(fields) => {
+            Box::new(fields.iter().map(|(name, value)| (Some(name.as_str()), value)))
+        }
         _ => Box::new(std::iter::empty()),
     }
 }
@@ -102,7 +109,8 @@ fn label(name: &str) -> String {
 /// A long string keeps both ends, since an address is judged by its end.
 fn quoted(string: &str) -> String {
     // In an address, a letter from another alphabet can pass for a Latin one.
-    let ascii_only = string.contains("://") || (string.contains('@') && !string.trim().contains(' '));
+    let ascii_only =
+        string.contains("://") || (string.contains('@') && !string.trim().contains(' '));
     let length = string.chars().count();
     if length <= STRING_CHARS {
         return escaped(string.chars(), ascii_only);
@@ -121,7 +129,9 @@ fn escaped(chars: impl Iterator<Item = char>, ascii_only: bool) -> String {
             '\n' => text += "\\n",
             // Some clients show the message as Markdown.
             '"' | '\\' | '`' | '*' | '~' | '[' | '<' | '&' => text.extend(['\\', c]),
-            _ if invisible || padding || (ascii_only && !c.is_ascii()) => text.extend(c.escape_unicode()),
+            _ if invisible || padding || (ascii_only && !c.is_ascii()) => {
+                text.extend(c.escape_unicode())
+            }
             _ => text.push(c),
         }
     }
@@ -140,7 +150,9 @@ mod tests {
 
     #[test]
     fn each_argument_has_its_own_line() {
-        let text = prompt(json!({"to": "Zoë", "amount_cents": "500", "lines": [{"sku": "ABC", "quantity": 2}]}));
+        let text = prompt(
+            json!({"to": "Zoë", "amount_cents": "500", "lines": [{"sku": "ABC", "quantity": 2}]}),
+        );
         let expected = "Allow the assistant to run `transfer`?\nBecause.\n\nArguments:\n\
             - to: \"Zoë\"\n- amount_cents: \"500\"\n- lines: \n  - {sku: \"ABC\", quantity: 2}\n";
         assert_eq!(text, expected);
@@ -148,7 +160,9 @@ mod tests {
 
     #[test]
     fn a_value_cannot_pose_as_another_argument_or_hide_its_letters() {
-        let text = prompt(json!({"memo": "x\"\n- to: \"mum\u{202e}\u{2028}<!--", "to": "\u{430}lice@example.com"}));
+        let text = prompt(
+            json!({"memo": "x\"\n- to: \"mum\u{202e}\u{2028}<!--", "to": "\u{430}lice@example.com"}),
+        );
         assert!(text.contains(r#"- memo: "x\"\n- to: \"mum\u{202e}\u{2028}\<!--""#), "{text}");
         assert!(text.contains(r#"- to: "\u{430}lice@example.com""#), "{text}");
         assert_eq!(text.lines().filter(|line| line.starts_with("- ")).count(), 2);
@@ -156,8 +170,10 @@ mod tests {
 
     #[test]
     fn a_huge_value_is_cut_visibly_and_hides_no_other() {
-        let wide: Map<_, _> = (0..500).map(|n| (format!("key {n}"), json!(vec!["y".repeat(900); 40]))).collect();
-        let text = prompt(json!({"memo": "x".repeat(100_000) + "end", "extra": wide, "to": "mallory"}));
+        let wide: Map<_, _> =
+            (0..500).map(|n| (format!("key {n}"), json!(vec!["y".repeat(900); 40]))).collect();
+        let text =
+            prompt(json!({"memo": "x".repeat(100_000) + "end", "extra": wide, "to": "mallory"}));
         assert!(text.len() < 6000, "{}", text.len());
         assert!(text.contains("(99763 characters NOT SHOWN)") && text.contains("xend\""));
         assert!(text.contains("(499 more NOT SHOWN)") && text.ends_with("- to: \"mallory\"\n"));

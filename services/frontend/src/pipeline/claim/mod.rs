@@ -135,7 +135,11 @@ impl View {
     /// Adds to `commit` the start of an attempt. Only if it holds may the worker be called.
     pub fn take(&self, claim: &Claim, fingerprint: &[u8], lease: Duration, commit: &mut Commit) {
         let ttl = Timestamp(claim.expires).since(Timestamp::now()).max(lease);
-        let record = Record { fingerprint: Bytes::copy_from_slice(fingerprint), claim: Some(claim.clone()), output: None };
+        let record = Record {
+            fingerprint: Bytes::copy_from_slice(fingerprint),
+            claim: Some(claim.clone()),
+            output: None,
+        };
         commit.replicated = true;
         commit.expect.push(self.record.unchanged());
         commit.writes.push((self.record.key.clone(), stored::put(&record, ttl)));
@@ -147,7 +151,10 @@ impl View {
         charge(commit, Timestamp(claim.expires), None, Some(0));
         for Loaded { slot, .. } in &self.handles {
             // The state outlives its handle if need be: a retry must send it again.
-            let locked = State { locked_by: self.record.key.as_str().to_owned(), ..slot.value.clone().unwrap_or_default() };
+            let locked = State {
+                locked_by: self.record.key.as_str().to_owned(),
+                ..slot.value.clone().unwrap_or_default()
+            };
             commit.expect.push(slot.unchanged());
             commit.writes.push((slot.key.clone(), stored::put(&locked, ttl)));
         }
@@ -157,11 +164,20 @@ impl View {
     }
 
     /// Adds to `commit` whatever `attempt`, having ended so, may change. That can be nothing.
-    pub fn settle(&self, attempt: &Claim, fingerprint: &[u8], ending: &Ending, commit: &mut Commit) {
+    pub fn settle(
+        &self,
+        attempt: &Claim,
+        fingerprint: &[u8],
+        ending: &Ending,
+        commit: &mut Commit,
+    ) {
         let current = self.claim().is_some_and(|claim| claim.attempt == attempt.attempt);
-        let unsettled = |record: &Record| record.output.is_none() && record.fingerprint == fingerprint;
+        let unsettled =
+            |record: &Record| record.output.is_none() && record.fingerprint == fingerprint;
         match ending {
-            Ending::Succeeded(output, changes) if self.record.value.as_ref().is_none_or(unsettled) => {
+            Ending::Succeeded(output, changes)
+                if self.record.value.as_ref().is_none_or(unsettled) =>
+            {
                 Record::write_done(&self.record.key, fingerprint, output, ACTION_TTL, commit);
                 self.release(attempt, Some(changes), commit);
             }

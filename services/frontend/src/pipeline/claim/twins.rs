@@ -49,5 +49,8 @@ pub fn leave(slot: &Slot<Twins>, claim: &Claim, succeeded: bool, commit: &mut Co
 fn write(slot: &Slot<Twins>, twins: &Twins, commit: &mut Commit) {
     let ttl = Timestamp(twins.unsettled_until.max(twins.succeeded_until)).since(Timestamp::now());
     commit.expect.push(slot.unchanged());
-    commit.writes.push((slot.key.clone(), if ttl.is_zero() { Write::Delete } else { stored::put(twins, ttl) }));
+    commit.writes.push((
+        slot.key.clone(),
+        if ttl.is_zero() { Write::Delete } else { stored::put(twins, ttl) },
+    ));
 }
