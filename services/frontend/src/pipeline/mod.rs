@@ -25,6 +25,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use call::*;
 pub use config::{ApprovalConfig, RateLimitConfig};
+pub use record::{ACTION_TTL as ACTION_RECORD_TTL, STATE_TTL as STATE_RECORD_TTL};
 pub use taint::deliver;
 use tokio_util::sync::CancellationToken;
 

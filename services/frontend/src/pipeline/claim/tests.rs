@@ -60,7 +60,8 @@ struct World {
 impl World {
     fn new(seed: u64, flaw: Option<Flaw>) -> Self {
         let (store, alice) = (Store::in_memory(), Principal::new("issuer", "alice"));
-        let keys = [Kind::Record, Kind::Lease, Kind::Handle].map(|kind| store.key(kind, &alice, b"id"));
+        let keys =
+            [Kind::Record, Kind::Lease, Kind::Handle].map(|kind| store.key(kind, &alice, b"id"));
         let basket = Entry { version: Version([0; 12]), value: stored::encode(&State::default()) };
         Self {
             random: StdRng::seed_from_u64(seed),
@@ -95,7 +96,10 @@ impl World {
 
     /// `blind` is the flaw under which this commit's expectations go unchecked.
     fn commit(&mut self, commit: Commit, blind: Option<Flaw>) -> bool {
-        let holds = commit.expect.iter().all(|(key, version)| self.store.get(key).map(|e| e.version) == *version);
+        let holds = commit
+            .expect
+            .iter()
+            .all(|(key, version)| self.store.get(key).map(|e| e.version) == *version);
         if !holds && (blind.is_none() || self.flaw != blind) {
             return false;
         }
@@ -133,16 +137,22 @@ impl World {
                 }
                 Next::Choose
             }
-            Next::Claim(commit, claim, items) => match self.commit(commit, Some(Flaw::ClaimsBlindly)) {
-                true => Next::Send(claim, items),
-                false => Next::Choose,
-            },
-            Next::Send(claim, _) if self.random.random_bool(0.25) => Next::Look(claim, Ending::NotSent),
+            Next::Claim(commit, claim, items) => {
+                match self.commit(commit, Some(Flaw::ClaimsBlindly)) {
+                    true => Next::Send(claim, items),
+                    false => Next::Choose,
+                }
+            }
+            Next::Send(claim, _) if self.random.random_bool(0.25) => {
+                Next::Look(claim, Ending::NotSent)
+            }
             Next::Send(claim, items) => {
                 self.network.push((claim.attempt, items));
                 Next::Await(claim)
             }
-            Next::Await(claim) if self.random.random_bool(0.3) => Next::Look(claim, Ending::Unknown),
+            Next::Await(claim) if self.random.random_bool(0.3) => {
+                Next::Look(claim, Ending::Unknown)
+            }
             Next::Await(claim) => Next::Await(claim),
             Next::Look(mut claim, mut ending) => {
                 if self.flaw == Some(Flaw::FreesDoubt) && matches!(ending, Ending::Unknown) {
@@ -153,10 +163,12 @@ impl World {
                 self.view().settle(&claim, b"call", &ending, &mut commit);
                 Next::Settle(commit, claim, ending)
             }
-            Next::Settle(commit, claim, ending) => match self.commit(commit, Some(Flaw::SettlesBlindly)) {
-                true => Next::Choose,
-                false => Next::Look(claim, ending),
-            },
+            Next::Settle(commit, claim, ending) => {
+                match self.commit(commit, Some(Flaw::SettlesBlindly)) {
+                    true => Next::Choose,
+                    false => Next::Look(claim, ending),
+                }
+            }
         }
     }
 
@@ -165,7 +177,11 @@ impl World {
         let basket = self.basket().filter(|basket| basket.locked_by.is_empty() || ignores_locks)?;
         let item = self.random.random();
         let mut commit = Commit::default();
-        self.view().handles[0].write(&Change::Replace([&basket.message[..], &[item]].concat().into()), false, &mut commit);
+        self.view().handles[0].write(
+            &Change::Replace([&basket.message[..], &[item]].concat().into()),
+            false,
+            &mut commit,
+        );
         Some(Next::Add(commit, item))
     }
 
@@ -189,7 +205,8 @@ impl World {
 
     /// The worker takes one request, and answers if anyone still listens.
     fn work(&mut self) {
-        let (attempt, items) = self.network.swap_remove(self.random.random_range(0..self.network.len()));
+        let (attempt, items) =
+            self.network.swap_remove(self.random.random_range(0..self.network.len()));
         let ending = match self.payments.first().filter(|_| self.idempotent) {
             Some(paid) if *paid == items => paid_and_closed(),
             Some(_) => Ending::Refused,
@@ -231,10 +248,15 @@ impl World {
         for _ in 0..STEPS {
             self.step();
             let (record, basket) = (self.view().record.value, self.basket());
-            let kept = basket.map(|basket| basket.message).or(self.payments.first().cloned()).unwrap_or_default();
+            let kept = basket
+                .map(|basket| basket.message)
+                .or(self.payments.first().cloned())
+                .unwrap_or_default();
             if self.payments.len() > 1 {
                 return Err("one intent had two effects");
-            } else if record.as_ref().is_some_and(|record| record.output.is_some()) && self.payments.is_empty() {
+            } else if record.as_ref().is_some_and(|record| record.output.is_some())
+                && self.payments.is_empty()
+            {
                 return Err("done without an effect");
             } else if record.is_none() && !self.payments.is_empty() && !self.refused_early {
                 return Err("freed after an effect");
@@ -247,14 +269,18 @@ impl World {
 }
 
 fn paid_and_closed() -> Ending {
-    Ending::Succeeded(Output::default(), Changes { existing: vec![Change::Close], ..Changes::default() })
+    Ending::Succeeded(
+        Output::default(),
+        Changes { existing: vec![Change::Close], ..Changes::default() },
+    )
 }
 
 #[test]
 fn no_interleaving_doubles_an_effect_or_loses_a_write() {
     let mut paid = 0;
     for seed in 0..SEEDS {
-        let world = World::new(seed, None).run().unwrap_or_else(|broken| panic!("seed {seed}: {broken}"));
+        let world =
+            World::new(seed, None).run().unwrap_or_else(|broken| panic!("seed {seed}: {broken}"));
         paid += world.payments.len() as u64;
     }
     assert!(paid > SEEDS / 2, "only {paid} runs got as far as a payment");
@@ -263,7 +289,18 @@ fn no_interleaving_doubles_an_effect_or_loses_a_write() {
 #[test]
 fn each_safeguard_is_needed() {
     use Flaw::*;
-    for flaw in [FreesDoubt, ResumesAnyMethod, FreesUnsentRetry, ClaimsBlindly, SettlesBlindly, WritesThroughLocks, WritesBlindly] {
-        assert!((0..SEEDS).any(|seed| World::new(seed, Some(flaw)).run().is_err()), "{flaw:?} went unnoticed");
+    for flaw in [
+        FreesDoubt,
+        ResumesAnyMethod,
+        FreesUnsentRetry,
+        ClaimsBlindly,
+        SettlesBlindly,
+        WritesThroughLocks,
+        WritesBlindly,
+    ] {
+        assert!(
+            (0..SEEDS).any(|seed| World::new(seed, Some(flaw)).run().is_err()),
+            "{flaw:?} went unnoticed"
+        );
     }
 }
