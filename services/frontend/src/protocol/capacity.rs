@@ -1,0 +1,48 @@
+//! Bounds on what is held at once. Past one, work is refused and never queued.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+#[derive(Clone)]
+pub struct Capacity {
+    used: Arc<AtomicUsize>,
+    limit: usize,
+}
+
+/// A part of a [`Capacity`], given back when dropped.
+pub struct Share {
+    capacity: Capacity,
+    amount: usize,
+}
+
+impl Capacity {
+    pub fn new(limit: usize) -> Self {
+        Self { used: Arc::default(), limit }
+    }
+
+    pub fn take(&self, amount: usize) -> Option<Share> {
+        let mut share = Share { capacity: self.clone(), amount: 0 };
+        share.grow(amount).then_some(share)
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+}
+
+impl Share {
+    /// Whether there was room. If not, the share should be dropped.
+    #[must_use]
+    pub fn grow(&mut self, amount: usize) -> bool {
+        self.amount += amount;
+        self.capacity.used.fetch_add(amount, Relaxed) + amount <= self.capacity.limit
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.capacity.used.fetch_sub(self.amount, Relaxed);
+    }
+}
