@@ -1,0 +1,154 @@
+//! Sets the rate over time, and ends the run.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::Serialize;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinHandle,
+    time::Instant,
+};
+
+use crate::{Run, record::Window};
+
+const FIRST_RAMP_RATE: f64 = 100.0;
+/// A ramp ends when its best and its lowest failed rate are within this ratio.
+const RAMP_PRECISION: f64 = 1.05;
+/// The share of the offered calls that must be answered for a rate to count as sustained.
+pub const KEPT_UP: f64 = 0.95;
+
+pub struct Conducted {
+    /// The length of the measured window.
+    pub measured: Duration,
+    /// Calls that were due by the end and never sent.
+    pub backlog: u64,
+    pub steps: Vec<Step>,
+    /// What a ramp's highest sustained step measured, and its rate.
+    pub best: Option<(Window, f64)>,
+}
+
+/// One rate of a ramp.
+#[derive(Debug, Serialize)]
+pub struct Step {
+    pub offered_per_second: f64,
+    pub calls_per_second: f64,
+    pub failed: u64,
+    pub p99_ms: f64,
+    pub sustained: bool,
+}
+
+/// Called before the first user starts.
+pub fn begin(run: &Run) {
+    run.recorder.take_window();
+    run.pacer.set_rate(run.options.rate.or(run.options.ramp.map(|_| FIRST_RAMP_RATE)));
+}
+
+pub async fn conduct(run: &Run) -> Conducted {
+    let options = &run.options;
+    let mut started = Instant::now();
+    // A run that is stopped while it warms up reports the warm-up.
+    if !options.warmup.is_zero() && run.pacer.hold_for(options.warmup).await {
+        run.recorder.take_window();
+        run.pacer.set_rate(options.rate);
+        started = Instant::now();
+    }
+    let (mut steps, mut best) = (Vec::new(), None);
+    if let Some(bound) = options.ramp {
+        (steps, best) = ramp(run, bound).await;
+    } else {
+        tokio::select! {
+            _ = run.pacer.hold_for(options.time_limit().unwrap_or(Duration::MAX)) => {}
+            () = run.recorder.reached(options.calls.map_or(u64::MAX, Into::into)) => {}
+        }
+    }
+    run.pacer.stop();
+    let measured = if options.ramp.is_some() { options.step } else { started.elapsed() };
+    Conducted { measured, backlog: run.pacer.backlog(), steps, best }
+}
+
+async fn ramp(run: &Run, bound: Duration) -> (Vec<Step>, Option<(Window, f64)>) {
+    let options = &run.options;
+    let (mut steps, mut best) = (Vec::new(), None);
+    let mut search = Search::default();
+    let mut next = Some(options.rate.unwrap_or(FIRST_RAMP_RATE));
+    while let Some(rate) = next {
+        run.recorder.take_window();
+        run.pacer.set_rate(Some(rate));
+        if !run.pacer.hold_for(options.step).await {
+            break;
+        }
+        let window = run.recorder.take_window();
+        let total = window.total();
+        let calls_per_second = total.succeeded() as f64 / options.step.as_secs_f64();
+        let answered = (total.succeeded() + total.failed) as f64 / options.step.as_secs_f64();
+        let p99_ms = total.latency().p99;
+        let sustained = total.succeeded() > 0
+            && answered >= rate * KEPT_UP
+            && total.failed_share() <= options.max_errors
+            && p99_ms <= bound.as_secs_f64() * 1000.0;
+        let failed = total.failed;
+        steps.push(Step { offered_per_second: rate, calls_per_second, failed, p99_ms, sustained });
+        if sustained {
+            best = Some((window, rate));
+        }
+        next = search.after(rate, sustained);
+    }
+    (steps, best)
+}
+
+/// Doubles the rate until one fails, then halves the gap.
+#[derive(Default)]
+struct Search {
+    highest_sustained: Option<f64>,
+    lowest_failed: Option<f64>,
+}
+
+impl Search {
+    fn after(&mut self, rate: f64, sustained: bool) -> Option<f64> {
+        *(if sustained { &mut self.highest_sustained } else { &mut self.lowest_failed }) =
+            Some(rate);
+        match (self.highest_sustained, self.lowest_failed) {
+            (Some(low), Some(high)) => (high / low > RAMP_PRECISION).then(|| low.midpoint(high)),
+            (Some(low), None) => Some(low * 2.0),
+            (None, _) => (rate >= 2.0).then_some(rate / 2.0),
+        }
+    }
+}
+
+/// The first SIGINT or SIGTERM ends the load and lets the checks run. The second exits.
+pub fn stop_on_signal(run: Arc<Run>) -> std::io::Result<JoinHandle<()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(tokio::spawn(async move {
+        for _ in 0..2 {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            run.pacer.stop();
+        }
+        std::process::exit(130);
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn search_for(capacity: f64) -> Option<f64> {
+        let mut search = Search::default();
+        let rates =
+            std::iter::successors(Some(100.0), |&rate| search.after(rate, rate <= capacity));
+        assert!(rates.take(50).count() < 20);
+        search.highest_sustained
+    }
+
+    #[test]
+    fn a_ramp_ends_within_five_percent_of_the_capacity() {
+        for capacity in [3.0, 99.0, 100.0, 12_345.0] {
+            let found = search_for(capacity).unwrap();
+            assert!(found <= capacity && found * RAMP_PRECISION >= capacity, "{found} {capacity}");
+        }
+        assert_eq!(search_for(0.0), None);
+    }
+}
