@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use cloakroom_proto::v1;
 pub use cloakroom_proto::v1::{Approval, RateLimit, Task};
 use http::uri::PathAndQuery;
 use prost_reflect::MethodDescriptor;
@@ -47,14 +48,16 @@ pub enum Kind {
     Completion,
 }
 
+#[derive(Clone)]
 pub enum Backend {
     Worker(Arc<Worker>),
     Builtin(Builtin),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Effect {
-    Read,
-    State,
-    Action,
+    Read = v1::Effect::Read as isize,
+    State = v1::Effect::State as isize,
+    Action = v1::Effect::Action as isize,
 }

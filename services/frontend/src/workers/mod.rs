@@ -1,21 +1,80 @@
 //! Calls to workers: balanced per request, bounded, and honest about whether they were sent.
+//!
+//! The client is written straight on `h2`, because only there can a request that no worker saw be
+//! told from one that may have run.
 
+mod call;
+mod compatibility;
+mod config;
+mod connection;
+mod credentials;
+mod endpoint;
+mod fault;
+mod monitor;
+mod reflection;
+mod replicas;
+mod stream;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::ensure;
+use arc_swap::ArcSwap;
 use bytes::Bytes;
 use http::HeaderMap;
-use tokio::time::Instant;
+use tokio::{
+    sync::{Notify, Semaphore, broadcast},
+    time::Instant,
+};
+use tokio_util::sync::CancellationToken;
 
-use crate::{catalog::Operation, error::CallError};
+use self::replicas::{Replicas, Shared, parse_addresses};
+pub use self::{
+    call::Replies,
+    config::Config,
+    credentials::{Secret, Tls},
+    endpoint::{Health, Report},
+    replicas::Survey,
+};
+use crate::{
+    catalog::{Descriptors, Operation},
+    error::CallError,
+};
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Config {
-    pub name: String,
-    pub addresses: Vec<String>,
+const DEFAULT_CONCURRENT_CALLS: u32 = 1024;
+
+/// What all the workers of a frontend share.
+#[derive(Clone)]
+pub struct Context {
+    pub reply_bytes: usize,
+    pub descriptor_bytes: usize,
+    /// How often a replica is asked for its descriptors again.
+    pub refresh: Duration,
+    /// Told whenever a [`Survey`] may have changed.
+    pub changed: Arc<Notify>,
+    /// Gets the URIs that workers announce.
+    pub resources: broadcast::Sender<Arc<str>>,
+    /// Whether a replica that goes down is logged. Commands that print a report turn this off.
+    pub logs: bool,
 }
 
-/// One service, and its replicas.
+impl Context {
+    pub fn new(config: &crate::Config) -> Self {
+        Self {
+            reply_bytes: config.limits.reply_bytes,
+            descriptor_bytes: config.limits.descriptor_bytes,
+            refresh: config.catalog.refresh,
+            changed: Arc::default(),
+            resources: broadcast::Sender::new(256),
+            logs: true,
+        }
+    }
+}
+
+/// One service, and its replicas. They are watched until it is dropped.
 pub struct Worker {
     pub name: String,
+    replicas: Arc<Replicas>,
+    permits: Arc<Semaphore>,
 }
 
 pub struct Request<'a> {
@@ -48,18 +107,88 @@ pub enum Fate {
     Unknown,
 }
 
-/// The messages of one reply. Dropping it cancels the call.
-pub struct Replies {}
-
 impl Worker {
-    pub async fn call(&self, request: Request<'_>) -> Result<Replies, Failure> {
-        todo!()
+    /// Checks the settings, and starts to look for replicas in the background.
+    pub fn start(config: &Config, context: &Context) -> anyhow::Result<Self> {
+        Self::launch(config, context, config.descriptors.is_none())
+    }
+
+    /// For a service whose schema the frontend already knows, so that it needs no reflection.
+    pub fn start_known(config: &Config, context: &Context) -> anyhow::Result<Self> {
+        Self::launch(config, context, false)
+    }
+
+    fn launch(config: &Config, context: &Context, reflects: bool) -> anyhow::Result<Self> {
+        ensure!(!config.name.is_empty(), "it needs a `name`");
+        let hosts = parse_addresses(&config.addresses)?;
+        config.tls.as_ref().map(Tls::connector).transpose()?;
+        let stop = CancellationToken::new();
+        let shared = Shared {
+            name: config.name.clone(),
+            tls: config.tls.clone(),
+            secrets: Arc::new(ArcSwap::from_pointee(credentials::read_metadata(&config.metadata)?)),
+            reflects,
+            context: context.clone(),
+            stop: stop.clone(),
+            schemas: Default::default(),
+        };
+        let replicas = Arc::new(Replicas::new(shared, hosts));
+        let maintain = replicas.clone().maintain(config.metadata.clone());
+        tokio::spawn(stop.run_until_cancelled_owned(maintain));
+        let calls = config.max_concurrent_calls.map_or(DEFAULT_CONCURRENT_CALLS, u32::from);
+        let permits = Arc::new(Semaphore::new(calls as usize));
+        Ok(Self { name: config.name.clone(), replicas, permits })
+    }
+
+    /// Replicas that stay keep their connections.
+    pub fn set_addresses(&self, addresses: &[String]) -> anyhow::Result<()> {
+        let new = parse_addresses(addresses)?;
+        self.replicas.hosts.send_if_modified(|hosts| std::mem::replace(hosts, new) != *hosts);
+        Ok(())
+    }
+
+    /// The replica whose turn it is, for a caller that makes its own connection.
+    pub fn pick_address(&self, tried: &[SocketAddr]) -> Option<SocketAddr> {
+        self.replicas.pick(tried).map(|endpoint| endpoint.address)
+    }
+
+    pub fn survey(&self) -> Survey {
+        self.replicas.survey()
+    }
+
+    /// The copy of `descriptors` that this worker's connections share.
+    pub fn intern(&self, descriptors: Descriptors) -> Arc<Descriptors> {
+        self.replicas.shared.intern(descriptors)
+    }
+
+    /// Stops watching the replicas, which would hold up their graceful shutdown. Calls still work.
+    pub fn stop(&self) {
+        self.replicas.shared.stop.cancel();
     }
 }
 
-impl Replies {
-    /// `None` once the worker has ended with OK. Returns by the request's deadline.
-    pub async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
-        todo!()
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Survey {
+    /// Whether every replica has been looked at.
+    pub fn is_complete(&self) -> bool {
+        self.resolved && self.replicas.iter().all(|replica| replica.health != Health::Unknown)
+    }
+
+    pub fn healthy(&self) -> impl Iterator<Item = &Report> {
+        self.replicas.iter().filter(|replica| replica.health == Health::Up)
+    }
+
+    /// What is wrong, in a line for each name or replica.
+    pub fn troubles(&self) -> Vec<String> {
+        let down = self.replicas.iter().filter_map(|replica| match &replica.health {
+            Health::Down(reason) => Some(format!("{}: {reason}", replica.address)),
+            _ => None,
+        });
+        self.unresolved.iter().cloned().chain(down).collect()
     }
 }
