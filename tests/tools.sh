@@ -51,3 +51,15 @@ pip_create() {
   python3 -m venv "$TOOLS_DIR/$1"
   "$TOOLS_DIR/$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
 }
+
+# npm_install NAME DIRECTORY: what DIRECTORY/package-lock.json pins, in $TOOLS_DIR/NAME/node_modules.
+npm_install() {
+  "$(dirname "${BASH_SOURCE[0]}")/install/node"
+  once "$1" "$(sha256sum <"$2/package-lock.json")" npm_create "$@"
+}
+
+npm_create() {
+  mkdir "$TOOLS_DIR/$1"
+  cp "$2/package.json" "$2/package-lock.json" "$TOOLS_DIR/$1"
+  PATH=$TOOLS_DIR/node/bin:$PATH npm ci --prefix "$TOOLS_DIR/$1" --ignore-scripts --no-audit --no-fund --loglevel error
+}
