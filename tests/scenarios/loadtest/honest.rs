@@ -1,0 +1,52 @@
+//! Cloakroom itself.
+
+use super::{keys, number, run};
+use crate::harness::{Deployment, Process, cloakroom, programs::listening};
+
+#[tokio::test]
+async fn a_url_alone_shops_against_dev_and_a_second_run_allows_for_the_first() {
+    let mut dev = Process::spawn("dev", &mut cloakroom(&["dev", "--listen", "127.0.0.1:0"]));
+    let url = format!("http://{}/mcp", listening(&mut dev, "address").await);
+    for _ in 0..2 {
+        let report = run("--json -c 4 --calls 60", &[&url]).await.report(0);
+        assert_eq!(
+            keys(&report["tools"]),
+            ["create_basket", "add_item", "view_basket", "checkout"]
+        );
+        assert!(number(&report["checks"]["payments"]) >= 10.0);
+        assert!(number(&report["calls_per_second"]) > 0.0);
+    }
+}
+
+#[tokio::test]
+async fn a_deployment_passes_every_scenario_with_connections_dropped() {
+    let deployment = Deployment::builder().frontends(2).start().await;
+    let (urls, config) = ([0, 1].map(|i| deployment.frontends[i].url()), deployment.config_file());
+    let more = [&urls[0], &urls[1], "--config", config.to_str().unwrap()];
+    for (flags, principals, least_baskets) in [
+        ("--scenario shop --principals 7", 7, 10.0),
+        ("--scenario shop --protocol 2025-11-25 --reconnect", 4, 10.0),
+        ("--scenario add --http2 --threads 2", 4, 4.0),
+        ("--scenario hot --protocol 2025-03-26", 1, 1.0),
+    ] {
+        let report =
+            run(&format!("--json -c 4 --calls 70 --drop 20% {flags}"), &more).await.report(0);
+        assert_eq!(report["principals"], principals);
+        assert!(number(&report["checks"]["baskets"]) >= least_baskets, "{flags}: {report}");
+        assert_eq!(report["checks"]["writes_in_doubt"], 0);
+    }
+
+    // Money may be real where a token is needed, so nothing is bought unasked.
+    assert_eq!(run("--json --calls 9", &more).await.report(0)["scenario"], "list");
+    assert!(run("--calls 9", &[&urls[0]]).await.exited_with(2).stderr.contains("--token"));
+}
+
+#[tokio::test]
+async fn the_summary_says_when_a_rate_limit_shaped_the_run() {
+    let limit = "rate_limit: { per_second: 1, burst: 3 }";
+    let deployment = Deployment::builder().config(limit).start().await;
+    let more = [&*deployment.url(), "--token", &deployment.token("alice", "read write")];
+    let flags = "-c 1 --calls 100 --retry-for 0s --tool search_products";
+    let summary = run(flags, &more).await.exited_with(1).stdout;
+    assert!(summary.contains("measure the limit and not the server"), "{summary}");
+}
