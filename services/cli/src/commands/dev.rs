@@ -1,7 +1,75 @@
+use std::{
+    net::{SocketAddr, TcpListener},
+    path::PathBuf,
+};
+
+use anyhow::ensure;
+use cloakroom_frontend::{
+    Config, store,
+    transport::{self, Listeners},
+};
+
+use crate::process;
+
 /// Runs a frontend and the example shop (or your workers) on loopback, with no token needed
+///
+/// There is no rate limit, and state is lost on exit unless you give both --redis and a
+/// configuration with a signing key.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A loopback address; port 0 picks a free one [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// Keeps state in this Redis, such as redis://127.0.0.1:6379 [default: in this process]
+    #[arg(long, value_name = "URL")]
+    redis: Option<String>,
+    /// A configuration, whose workers replace the shop
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    todo!()
+    let mut config = process::load_config(args.config.as_deref())?;
+    config.listen = args.listen.unwrap_or(config.listen);
+    ensure!(
+        config.listen.ip().is_loopback(),
+        "`dev` asks for no token, so it listens only on loopback, not on {}: \
+         pass --listen 127.0.0.1:8080, or use `cloakroom serve`",
+        config.listen
+    );
+    // A server with no authentication must not reach a deployment's Redis by accident.
+    if config.store.is_shared() {
+        tracing::warn!("`dev` ignores the `store` settings: only --redis gives it a Redis");
+    }
+    config.store = store::Config { url: args.redis.map(Into::into), ..Default::default() };
+
+    let public = process::bind(config.listen, "--listen")?;
+    config.listen = public.local_addr()?;
+    let url = format!("http://{}/mcp", config.listen);
+    // A configuration's own URL is the audience of its tokens.
+    if args.config.is_none() && config.public_url == Config::default().public_url {
+        config.public_url.clone_from(&url);
+    }
+    // Prometheus or another `dev` often has the usual port.
+    let on_port = |port| TcpListener::bind((config.listen.ip(), port));
+    let admin = on_port(config.admin_listen.port()).or_else(|_| on_port(0))?;
+
+    super::local::run(config, async |frontend, stop| {
+        print_welcome(&url);
+        transport::serve(frontend, Listeners { public, admin: Some(admin) }, stop).await
+    })
+    .await
+}
+
+/// On stderr, since stdout is the audit log.
+fn print_welcome(url: &str) {
+    eprintln!(
+        r#"
+Cloakroom is serving MCP at {url}, with no token needed. Ctrl-C stops it.
+
+Paste this into your MCP client's configuration:
+
+  {{ "mcpServers": {{ "cloakroom": {{ "type": "http", "url": "{url}" }} }} }}
+"#
+    );
 }

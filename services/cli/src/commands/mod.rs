@@ -2,6 +2,7 @@ mod check;
 mod dev;
 mod init;
 mod keygen;
+mod local;
 mod proto;
 mod resolve;
 mod sandbox;

@@ -1,7 +1,44 @@
-/// Runs a frontend
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use cloakroom_frontend::{
+    Frontend,
+    auth::Authenticator,
+    signing::Keys,
+    transport::{self, Listeners},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::process;
+
+/// Runs a frontend for production, until SIGTERM drains it
+///
+/// It needs a signing key (`keys.sign`) and Redis (`store.url`), and every call needs a bearer
+/// token, from `cloakroom token` or an issuer in `auth.issuers`.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The configuration. Variables such as CLOAKROOM_STORE__URL override it
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+}
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    todo!()
+    let config = process::load_config(Some(&args.config))?;
+    let keys = Keys::load(&config.keys)?;
+    ensure!(
+        config.store.is_shared(),
+        "`store.url` is not set: `serve` keeps its state in Redis (`cloakroom dev` needs none)"
+    );
+    let listeners = Listeners {
+        public: process::bind(config.listen, "`listen`")?,
+        admin: Some(process::bind(config.admin_listen, "`admin_listen`")?),
+    };
+
+    // Calls that are draining still need to know which workers are up.
+    let drained = CancellationToken::new();
+    let frontend = Frontend::start(config, keys, Authenticator::bearer, drained.clone()).await?;
+    let served = transport::serve(frontend.clone(), listeners, process::stop_signal()?).await;
+    drained.cancel();
+    frontend.telemetry.flush().await;
+    served
 }

@@ -1,0 +1,46 @@
+//! A frontend for one person on one machine, as `dev` and `stdio` run it.
+
+use std::{net::Ipv4Addr, sync::Arc};
+
+use cloakroom_frontend::{Config, Frontend, auth::Authenticator, signing::Keys, workers};
+use tokio::{net::TcpListener, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::process;
+
+/// Starts a frontend that needs no token and the services that `config` leaves out, then runs
+/// `serve`, which is told when to drain.
+pub async fn run(
+    mut config: Config,
+    serve: impl AsyncFnOnce(Arc<Frontend>, CancellationToken) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let stop = process::stop_signal()?;
+    let keys = Keys::load_or_generate(&config.keys)?;
+    config.rate_limit.per_second = 0.0;
+
+    // These stop after the drain, since the calls still open need them.
+    let mut services = JoinSet::new();
+    let drained = CancellationToken::new();
+    if config.workers.is_empty() {
+        let (listener, addresses) = free_port().await?;
+        config.workers.push(workers::Config {
+            name: "shop".into(),
+            addresses,
+            ..Default::default()
+        });
+        services.spawn(cloakroom_shop::serve(listener, Default::default(), drained.clone()));
+    }
+
+    let frontend = Frontend::start(config, keys, Authenticator::local, drained.clone()).await?;
+    let served = serve(frontend.clone(), stop).await;
+    frontend.telemetry.flush().await;
+    drained.cancel();
+    services.join_all().await.into_iter().fold(served, Result::and)
+}
+
+/// A listener on loopback, and its address as a configuration lists it.
+async fn free_port() -> anyhow::Result<(TcpListener, Vec<String>)> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let addresses = vec![listener.local_addr()?.to_string()];
+    Ok((listener, addresses))
+}
