@@ -31,6 +31,9 @@ impl Entrance {
         mut request: Request<Body>,
     ) -> impl Future<Output = Result<Response<Reply>, Infallible>> {
         let deadline = Deadline::of(request.headers());
+        if is_for_a_caller(&request) {
+            tracing::debug!(method = request.uri().path(), "call");
+        }
         async move {
             let tracer = self.tracer.as_ref().filter(|_| is_for_a_caller(&request));
             let mut span = tracer.map(|tracer| tracer.start(&mut request));
