@@ -160,7 +160,7 @@ async fn handshake(
     // itself before it gets a request. This is the only ping that we ever send.
     tokio::select! {
         biased;
-        pong = pings.ping(h2::Ping::opaque()) => _ = pong?,
+        pong = pings.ping(h2::Ping::opaque()) => { pong?; }
         ended = &mut driver => {
             ended?;
             anyhow::bail!("the connection was closed");
