@@ -1,7 +1,20 @@
-/// Lists the tools that would be served, their token cost, and any problems
+use std::{io::Write, path::PathBuf};
+
+use cloakroom_frontend::catalog::check;
+
+use crate::process;
+
+/// Shows the tools that would be served, their token cost, and any problems
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+}
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    todo!()
+    let findings = check::run(&process::load_config(Some(&args.config))?).await?;
+    write!(std::io::stdout(), "{findings}")?;
+    let errors = findings.errors();
+    anyhow::ensure!(errors == 0, "{errors} of these problems must be fixed");
+    Ok(())
 }

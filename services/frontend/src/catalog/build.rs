@@ -150,6 +150,11 @@ impl Builder {
         Ok(Entry::prompt(Operation { kind, ..operation }))
     }
 
+    /// The comment on `method`, if the descriptors have comments.
+    pub fn comment(&self, method: &MethodDescriptor) -> &str {
+        self.comments.get(method.full_name()).map_or("", String::as_str)
+    }
+
     /// Whether a method has the messages that a `complete` option calls for.
     pub fn completes(method: &MethodDescriptor) -> bool {
         method.input().full_name() == "cloakroom.v1.CompleteRequest"
@@ -256,7 +261,7 @@ impl Builder {
             return Err("each of its `scopes` must be one word".into());
         }
         let description = match common.description.trim() {
-            "" => self.comments.get(method.full_name()).map_or("", String::as_str),
+            "" => self.comment(method),
             given => given,
         };
         Ok(Operation {

@@ -189,6 +189,10 @@ impl Descriptors {
         self.record.services.iter().filter_map(|name| self.pool().get_service_by_name(name))
     }
 
+    pub fn methods(&self) -> impl Iterator<Item = MethodDescriptor> {
+        self.services().flat_map(|service| service.methods().collect::<Vec<_>>())
+    }
+
     pub fn method(&self, service: &str, method: &str) -> Option<MethodDescriptor> {
         self.record.services.binary_search_by(|name| name.as_str().cmp(service)).ok()?;
         self.pool().get_service_by_name(service)?.methods().find(|found| found.name() == method)

@@ -4,8 +4,10 @@
 //! [`Catalog`], and the [`Registry`] makes a new one whenever a worker changes.
 
 mod build;
+pub mod check;
 mod descriptors;
 mod entry;
+pub mod init;
 mod local;
 mod member;
 mod names;

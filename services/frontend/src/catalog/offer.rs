@@ -57,7 +57,7 @@ impl Offer {
         let types = Types::new(pool, &selection::overrides(config, pool));
         let builder = Builder::new(descriptors, types, backend);
         let mut tools = Vec::new();
-        for method in descriptors.services().flat_map(|s| s.methods().collect::<Vec<_>>()) {
+        for method in descriptors.methods() {
             let resource = select(&config.resources, &method);
             let prompt = select(&config.prompts, &method);
             // A wildcard does not turn what has another use into an ACTION as well.

@@ -174,14 +174,15 @@ impl Endpoint {
         *questioned = Some(Instant::now());
         let (endpoint, connection) = (self.clone(), connection.clone());
         tokio::spawn(async move {
-            if connection.pulse().await == Pulse::Silent {
-                endpoint.fell_silent(&connection);
+            if connection.pulse().await == Pulse::Silent && !connection.retired.is_cancelled() {
+                endpoint.fell_silent();
             }
         });
     }
 
-    pub fn fell_silent(&self, connection: &Connection) {
-        connection.retired.cancel();
+    /// From here on a call needs a new handshake, so it fails unsent instead of in doubt.
+    pub fn fell_silent(&self) {
+        self.retire_connections();
         self.silences.fetch_add(1, Relaxed);
         self.mark_down("it stopped answering".into());
     }

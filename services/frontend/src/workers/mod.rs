@@ -156,6 +156,16 @@ impl Worker {
         self.replicas.survey()
     }
 
+    /// Waits until every replica has been looked at. Nothing else may wait on the same [`Context`].
+    pub async fn complete_survey(&self) -> Survey {
+        loop {
+            match self.survey() {
+                survey if survey.is_complete() => return survey,
+                _ => self.replicas.shared.context.changed.notified().await,
+            }
+        }
+    }
+
     /// The copy of `descriptors` that this worker's connections share.
     pub fn intern(&self, descriptors: Descriptors) -> Arc<Descriptors> {
         self.replicas.shared.intern(descriptors)

@@ -50,7 +50,7 @@ async fn follow_health(endpoint: &Endpoint, connection: &Connection) {
         let health = match pulse {
             Pulse::Serving | Pulse::Unserved => Health::Up,
             Pulse::NotServing => Health::Down("it says that it is not serving".into()),
-            Pulse::Silent => return endpoint.fell_silent(connection),
+            Pulse::Silent => return endpoint.fell_silent(),
             Pulse::Closed => return,
         };
         endpoint.record(health, connection.schema.as_ref());
