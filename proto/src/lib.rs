@@ -50,6 +50,12 @@ mod cloakroom {
             tonic::include_proto!("cloakroom.sandbox.v1");
 
             pub const DESCRIPTORS: &[u8] = descriptors!("sandbox");
+
+            /// Tool calls by one program. Both sides hold it to this.
+            pub const MOST_CALLS: usize = 500;
+
+            /// One message, either way.
+            pub const MESSAGE_BYTES: usize = 32 << 20;
         }
     }
 }

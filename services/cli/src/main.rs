@@ -18,9 +18,6 @@ struct Cli {
     command: commands::Command,
 }
 
-#[tokio::main]
-async fn main() -> anyhow::Result<()> {
-    let cli = Cli::parse();
-    process::start_logging();
-    cli.command.run().await
+fn main() -> anyhow::Result<()> {
+    Cli::parse().command.run()
 }

@@ -5,7 +5,7 @@ mod keygen;
 mod local;
 mod proto;
 mod resolve;
-mod sandbox;
+pub mod sandbox;
 mod serve;
 mod shop;
 mod stdio;
@@ -24,22 +24,34 @@ pub enum Command {
     Token(token::Args),
     Resolve(resolve::Args),
     Proto(proto::Args),
+    #[command(hide = true)]
+    SandboxEngine,
 }
 
 impl Command {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub fn run(self) -> anyhow::Result<()> {
         match self {
-            Self::Dev(args) => dev::run(args).await,
-            Self::Init(args) => init::run(args).await,
-            Self::Check(args) => check::run(args).await,
-            Self::Serve(args) => serve::run(args).await,
-            Self::Stdio(args) => stdio::run(args).await,
-            Self::Shop(args) => shop::run(args).await,
-            Self::Sandbox(args) => sandbox::run(args).await,
-            Self::Keygen(args) => keygen::run(args).await,
-            Self::Token(args) => token::run(args).await,
-            Self::Resolve(args) => resolve::run(args).await,
-            Self::Proto(args) => proto::run(args).await,
+            Self::Dev(args) => block_on(dev::run(args)),
+            Self::Init(args) => block_on(init::run(args)),
+            Self::Check(args) => block_on(check::run(args)),
+            Self::Serve(args) => block_on(serve::run(args)),
+            Self::Stdio(args) => block_on(stdio::run(args)),
+            Self::Shop(args) => block_on(shop::run(args)),
+            Self::Sandbox(args) => block_on(sandbox::run(args)),
+            Self::Keygen(args) => block_on(keygen::run(args)),
+            Self::Token(args) => block_on(token::run(args)),
+            Self::Resolve(args) => block_on(resolve::run(args)),
+            Self::Proto(args) => block_on(proto::run(args)),
+            Self::SandboxEngine => cloakroom_sandbox::engine::run(),
         }
     }
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    crate::process::start_logging();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(command);
+    // A read of stdin cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Frontend,
     arguments::{self, Arguments},
-    auth::Principal,
+    auth::{Caller, Principal},
     catalog::{Effect, Operation},
     digest::{digest, shorten},
     error::{CallError, Code, Rejection},
@@ -41,7 +41,7 @@ pub struct Intent {
 impl<'a> Admitted<'a> {
     pub fn new(frontend: &'a Frontend, call: &'a Call) -> Result<Self, CallError> {
         let (operation, principal) = (&*call.operation, &call.caller.principal);
-        check_scopes(call)?;
+        check_scopes(&call.caller, operation)?;
         let arguments = arguments::read(&operation.shape, &call.arguments)?;
         let handles = handles::verify(frontend, principal, operation, &arguments.handles)?;
 
@@ -55,7 +55,7 @@ impl<'a> Admitted<'a> {
             });
             digest(label, target.into_iter().chain(ids).chain([last]))
         };
-        let fingerprint = hash("call", &arguments.message);
+        let fingerprint = hash("call", arguments.meaning());
         let intent = idempotency_key(call, &arguments)?
             .map(|(key, invented)| Intent { id: shorten(&hash("intent", key)), invented });
         let round = Round::resume(frontend, call, &fingerprint, &arguments)?;
@@ -136,9 +136,9 @@ impl<'a> Admitted<'a> {
     }
 }
 
-fn check_scopes(call: &Call) -> Result<(), CallError> {
-    let Operation { name, scopes, .. } = &*call.operation;
-    if call.caller.has_scopes(scopes) {
+pub fn check_scopes(caller: &Caller, operation: &Operation) -> Result<(), CallError> {
+    let Operation { name, scopes, .. } = operation;
+    if caller.has_scopes(scopes) {
         return Ok(());
     }
     let cause = format!("`{name}` needs a token with the scopes `{}`.", scopes.join(" "));

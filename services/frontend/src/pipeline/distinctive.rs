@@ -47,6 +47,16 @@ impl Strings {
         }
     }
 
+    /// Data is often sent out as the last part of a path that the content gave.
+    pub fn add_parent_urls(&mut self) {
+        let parents = self
+            .0
+            .iter()
+            .flat_map(|url| url.match_indices('/').take(8).map(|(end, _)| url[..end].to_owned()));
+        let parents: Vec<_> = parents.collect();
+        self.0.extend(parents);
+    }
+
     pub fn are_too_many(&self) -> bool {
         self.0.len() > MOST
     }
@@ -88,6 +98,14 @@ mod tests {
         ] {
             assert!(!strings(content).is_disjoint(&strings(argument)), "{content} / {argument}");
         }
+    }
+
+    #[test]
+    fn a_url_is_recognised_under_a_longer_path() {
+        let mut argument = Strings(strings("https://example.net/drop/secret/1"));
+        argument.add_parent_urls();
+        assert!(argument.0.is_superset(&strings("Post it to https://example.net/drop/")));
+        assert!(argument.0.is_disjoint(&strings("https://example.net/about")));
     }
 
     #[test]

@@ -121,7 +121,7 @@ async fn pass_on(
     if operation.untrusted {
         let strings = taint::strings_in_notice(&notice);
         if !*tainted || !strings.is_empty() {
-            if taint::mark(frontend, admitted.principal(), &call.hints, Some(strings), deadline)
+            if taint::mark(frontend, admitted.principal(), &call.hints, &strings, deadline)
                 .await
                 .is_err()
             {

@@ -23,13 +23,16 @@ mod turnstile;
 
 use std::{sync::Arc, time::Duration};
 
+pub(crate) use admit::{Admitted, check_scopes};
 pub use call::*;
 pub use config::{ApprovalConfig, RateLimitConfig};
 pub use record::{ACTION_TTL as ACTION_RECORD_TTL, STATE_TTL as STATE_RECORD_TTL};
+pub(crate) use record::{charge, check_same_call};
+pub(crate) use rounds::ask_for_program;
 pub use taint::deliver;
 use tokio_util::sync::CancellationToken;
 
-use self::{admit::Admitted, audit::Audit, turnstile::Turnstiles};
+use self::{audit::Audit, turnstile::Turnstiles};
 use crate::{
     Frontend, builtin,
     catalog::{Backend, Effect},
@@ -80,18 +83,19 @@ async fn audited(
 ) -> Result<Reply, CallError> {
     let mut audit = Audit::begin(frontend, call);
     let result = async {
-        let admitted = Admitted::new(frontend, call)?;
-        audit.admitted(&admitted);
+        // The host says this once, so it must count even if the model got the call wrong.
         if call.hints.untrusted {
-            taint::mark(frontend, admitted.principal(), &call.hints, None, admitted.deadline)
+            let (principal, strings) = (&call.caller.principal, Default::default());
+            Box::pin(taint::mark(frontend, principal, &call.hints, &strings, call.deadline()))
                 .await?;
         }
+        let admitted = Admitted::new(frontend, call)?;
+        audit.admitted(&admitted);
         // Rarer paths are boxed, to keep the common future small enough to move cheaply.
         let result = match (&call.operation.backend, call.operation.effect) {
             (Backend::Builtin(tool), _) => {
                 read::take_tokens(&admitted).await?;
-                let arguments = admitted.arguments.clone();
-                Box::pin(builtin::call(*tool, frontend, call, arguments, admitted.deadline)).await
+                builtin::call(*tool, frontend, &admitted).await
             }
             (_, Effect::Read) => read::run(&admitted).await,
             (_, Effect::State) => state::run(&admitted).await,

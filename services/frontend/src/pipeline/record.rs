@@ -32,13 +32,7 @@ pub struct Record {
 impl Record {
     /// The stored result, if the call has one.
     pub fn replay(&self, fingerprint: &[u8]) -> Result<Option<Reply>, CallError> {
-        if self.fingerprint != fingerprint {
-            return Err(CallError::new(
-                Code::IdempotencyConflict,
-                "This idempotency key was already used with other arguments.",
-                "To retry that call, repeat its arguments exactly. For a different call, use a new key.",
-            ));
-        }
+        check_same_call(&self.fingerprint, fingerprint)?;
         Ok(self.output.clone().map(|output| Reply::Done { output, replayed: true }))
     }
 
@@ -58,6 +52,18 @@ impl Record {
         charge(commit, Timestamp::now() + ttl, None, Some(prost::Message::encoded_len(&record)));
         commit.writes.push((key.clone(), stored::put(&record, ttl)));
     }
+}
+
+/// Checks that a key is used again only for the call that first used it.
+pub fn check_same_call(first: &[u8], fingerprint: &[u8]) -> Result<(), CallError> {
+    if first == fingerprint {
+        return Ok(());
+    }
+    Err(CallError::new(
+        Code::IdempotencyConflict,
+        "This idempotency key was already used with other arguments.",
+        "To retry that call, repeat its arguments exactly. For a different call, use a new key.",
+    ))
 }
 
 /// Counts a value that expires at `expires`, and changes size, against its owner's limit.

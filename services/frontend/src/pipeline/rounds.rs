@@ -173,13 +173,18 @@ pub fn ask_for_worker(
     for (name, question) in request.questions {
         requests.insert(name, to_request(question, admitted.call.abilities)?);
     }
+    // An ACTION's claim has spent the approval, which goes on under a new nonce. A STATE write has
+    // committed nothing, so a second nonce would be a second approval.
+    let unspent =
+        admitted.round.ticket.as_ref().filter(|_| admitted.operation().effect == Effect::State);
     let ticket = Ticket {
+        nonce: unspent.map_or_else(rand::random, |(ticket, _)| ticket.nonce),
         approved: admitted.round.is_approved(),
         twin: admitted.round.told_of_twin(),
         input: Some(InputAnswers { state: request.state, ..InputAnswers::default() }),
         ..Ticket::default()
     };
-    Ok(ask(admitted, snapshot, ticket, requests, admitted.operation().untrusted))
+    Ok(Reply::NeedsInput(ask(admitted, snapshot, ticket, requests, admitted.operation().untrusted)))
 }
 
 /// Puts `message` to a person. `untrusted` says whether it quotes untrusted output.
@@ -190,13 +195,30 @@ pub fn ask_for_approval(
     untrusted: bool,
 ) -> Reply {
     let ticket = Ticket {
+        nonce: rand::random(),
         asks_approval: true,
         twin: snapshot.newest_twin(),
         input: Some(admitted.round.input.clone()),
         ..Ticket::default()
     };
     let requests = Map::from_iter([(APPROVAL.to_owned(), form(message, None))]);
-    ask(admitted, snapshot, ticket, requests, untrusted)
+    Reply::NeedsInput(ask(admitted, snapshot, ticket, requests, untrusted))
+}
+
+/// Passes on the questions of a program's inner call. `state` comes back in `Round::input`.
+pub fn ask_for_program(
+    admitted: &Admitted<'_>,
+    inner: Questions,
+    state: bytes::Bytes,
+) -> Questions {
+    let ticket = Ticket {
+        input: Some(InputAnswers { state, ..InputAnswers::default() }),
+        ..Ticket::default()
+    };
+    Questions {
+        approval: inner.approval,
+        ..ask(admitted, &Snapshot::default(), ticket, inner.requests, inner.untrusted)
+    }
 }
 
 fn ask(
@@ -205,10 +227,10 @@ fn ask(
     ticket: Ticket,
     requests: Map<String, Value>,
     untrusted: bool,
-) -> Reply {
+) -> Questions {
     let Admitted { frontend, call, fingerprint, arguments, .. } = admitted;
     let revisions = snapshot.states().map(|state| state.revision).collect();
-    let ticket = Ticket { nonce: rand::random(), revisions, ..ticket };
+    let ticket = Ticket { revisions, ..ticket };
     let context = context(call, fingerprint, arguments);
     let binding = Binding {
         purpose: Purpose::RequestState,
@@ -217,7 +239,7 @@ fn ask(
     };
     let expires = Timestamp::now() + frontend.config.approval.request_ttl;
     let state = frontend.keys.seal(binding, &stored::encode(&ticket), expires);
-    Reply::NeedsInput(Questions { requests, state, approval: ticket.asks_approval, untrusted })
+    Questions { requests, state, approval: ticket.asks_approval, untrusted }
 }
 
 /// The host's own key is left out: to a host, each round may be a new request with a new key.

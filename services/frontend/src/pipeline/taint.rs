@@ -11,7 +11,7 @@
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use super::{Hints, Reply, distinctive::Strings, record::charge};
+use super::{Hints, Reply, distinctive::Strings};
 use crate::{
     Frontend,
     auth::Principal,
@@ -28,9 +28,9 @@ const ANY: &[u8] = b"any";
 const EVERY_TURN: &[u8] = b"every-turn";
 const MANY_STRINGS: &[u8] = b"many-strings";
 
-/// Room for about 100,000 strings. It is apart from the principal's own limit, which reading
-/// must not use up.
-const STRINGS_BYTES: u64 = 20 << 20;
+/// Marks of turns and strings that one principal may have. They are counted apart from the
+/// principal's storage limit, which reading must not use up.
+const MOST_MARKS: u64 = 200_000;
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Mark {
@@ -58,7 +58,7 @@ pub async fn deliver(
         Err(error) if error.untrusted => scan(&error.cause),
         _ => return result,
     }
-    Box::pin(mark(frontend, principal, hints, Some(strings), deadline)).await?;
+    Box::pin(mark(frontend, principal, hints, &strings, deadline)).await?;
     result
 }
 
@@ -66,39 +66,40 @@ pub async fn mark(
     frontend: &Frontend,
     principal: &Principal,
     hints: &Hints,
-    strings: Option<Strings>,
+    strings: &Strings,
     deadline: Instant,
 ) -> Result<(), CallError> {
-    let settings = &frontend.config.approval;
-    let strings = strings.unwrap_or_default();
-    let key = |id: &[u8]| frontend.store.key(Kind::Taint, principal, id);
+    let Frontend { store, config, .. } = frontend;
+    let (taint_ttl, copied_ttl) = (config.approval.taint_ttl, config.approval.copied_ttl);
+    let key = |id: &[u8]| store.key(Kind::Taint, principal, id);
     let put = |key, ttl| (key, stored::put(&Mark { until: (Timestamp::now() + ttl).0 }, ttl));
-    let turn = hints.turn.as_deref().map_or_else(|| key(EVERY_TURN), |turn| key(&turn_id(turn)));
-    let marks = [put(key(ANY), settings.taint_ttl), put(turn, settings.taint_ttl)];
+
+    // These few marks cover any content, and stand in for exact ones when there is no room.
+    let mut broad = Commit {
+        writes: vec![put(key(ANY), taint_ttl), put(key(EVERY_TURN), taint_ttl)],
+        ..Commit::default()
+    };
+    broad.writes.extend((!strings.is_empty()).then(|| put(key(MANY_STRINGS), copied_ttl)));
 
     let mut outcome = Ok(Outcome::OverLimit);
-    if !strings.are_too_many() {
-        let mut commit = Commit { writes: marks.to_vec(), ..Commit::default() };
-        if !strings.is_empty() {
-            let key = frontend.store.key(Kind::Usage, principal, b"strings");
-            commit.usage = Some(Usage { key, changes: Vec::new(), limit: Some(STRINGS_BYTES) });
-            charge(
-                &mut commit,
-                Timestamp::now() + settings.copied_ttl,
-                None,
-                Some(200 * strings.iter().len()),
-            );
-            commit.writes.extend(
-                string_marks(frontend, principal, &strings)
-                    .map(|key| put(key, settings.copied_ttl)),
-            );
-        }
-        outcome = frontend.store.commit(&commit, deadline).await;
+    if (hints.turn.is_some() || !strings.is_empty()) && !strings.are_too_many() {
+        let turn =
+            hints.turn.as_deref().map_or_else(|| key(EVERY_TURN), |turn| key(&turn_id(turn)));
+        let mut writes = vec![put(key(ANY), taint_ttl), put(turn, taint_ttl)];
+        writes.extend(string_marks(frontend, principal, strings).map(|key| put(key, copied_ttl)));
+        let now = Timestamp::now();
+        let changes = vec![(now + taint_ttl, 1), (now + copied_ttl, strings.iter().len() as i64)];
+        let usage = Usage {
+            key: store.key(Kind::Usage, principal, b"marks"),
+            changes,
+            limit: Some(MOST_MARKS),
+        };
+        outcome = store
+            .commit(&Commit { writes, usage: Some(usage), ..Commit::default() }, deadline)
+            .await;
     }
     if let Ok(Outcome::OverLimit) = outcome {
-        let writes =
-            marks.into_iter().chain([put(key(MANY_STRINGS), settings.copied_ttl)]).collect();
-        outcome = frontend.store.commit(&Commit { writes, ..Commit::default() }, deadline).await;
+        outcome = store.commit(&broad, deadline).await;
     }
     match outcome {
         Ok(Outcome::Committed(_) | Outcome::Unreplicated(_)) => Ok(()),
@@ -150,6 +151,7 @@ impl CopyCheck {
         for (name, value) in arguments {
             let mut strings = Strings::default();
             json::for_each_text(value, &mut |text| strings.add_from(text));
+            strings.add_parent_urls();
             if strings.are_too_many() {
                 check.unchecked = Some(name.clone());
             } else if !strings.is_empty() {

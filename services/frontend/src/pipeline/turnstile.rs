@@ -17,8 +17,13 @@ type Id = [u8; 8];
 
 #[derive(Default)]
 pub struct Turnstiles {
-    /// Each queue, and how many calls are in it.
-    queues: Mutex<HashMap<Id, (Arc<Queue<()>>, usize)>>,
+    lines: Mutex<HashMap<Id, Line>>,
+}
+
+#[derive(Default)]
+struct Line {
+    queue: Arc<Queue<()>>,
+    calls: usize,
 }
 
 /// A place in a queue, given up when dropped.
@@ -31,10 +36,10 @@ pub struct Turn<'a> {
 impl Turnstiles {
     pub async fn enter(&self, id: Id, deadline: Instant) -> Result<Turn<'_>, CallError> {
         let queue = {
-            let mut queues = self.queues.lock();
-            let (queue, calls) = queues.entry(id).or_default();
-            *calls += 1;
-            queue.clone()
+            let mut lines = self.lines.lock();
+            let line = lines.entry(id).or_default();
+            line.calls += 1;
+            line.queue.clone()
         };
         let mut turn = Turn { turnstiles: self, id, front: None };
         turn.front = Some(
@@ -48,11 +53,11 @@ impl Turnstiles {
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let mut queues = self.turnstiles.queues.lock();
-        if let Some((_, calls)) = queues.get_mut(&self.id) {
-            *calls -= 1;
-            if *calls == 0 {
-                queues.remove(&self.id);
+        let mut lines = self.turnstiles.lines.lock();
+        if let Some(line) = lines.get_mut(&self.id) {
+            line.calls -= 1;
+            if line.calls == 0 {
+                lines.remove(&self.id);
             }
         }
     }
@@ -78,6 +83,6 @@ mod tests {
         );
         drop(first);
         assert!(turnstiles.enter([1; 8], soon()).await.is_ok());
-        assert!(turnstiles.queues.lock().is_empty());
+        assert!(turnstiles.lines.lock().is_empty());
     }
 }

@@ -1,0 +1,250 @@
+//! A program's calls to tools: from the journal if they were made before, else through the pipeline.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use cloakroom_proto::sandbox::{ToolCall, ToolResult};
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::journal::{Entry, Journal};
+use crate::{
+    Frontend,
+    builtin::text_output,
+    catalog::{Backend, Effect, Operation},
+    digest::{digest, shorten},
+    error::{CallError, Code},
+    pipeline::{self, Admitted, Audience, Call, Hints, Questions, Reply},
+    schema::KeySource,
+};
+
+/// Stops the whole program, which cannot catch it.
+pub enum Interruption {
+    Failed(CallError),
+    NeedsInput { call: u32, questions: Questions },
+}
+
+impl From<CallError> for Interruption {
+    fn from(error: CallError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub struct Inner<'a> {
+    frontend: &'a Arc<Frontend>,
+    admitted: &'a Admitted<'a>,
+    journal: &'a Journal<'a>,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    untrusted: bool,
+    fresh_calls: usize,
+    /// How many writes succeeded, by tool.
+    writes: BTreeMap<String, usize>,
+    began_writes: bool,
+}
+
+impl<'a> Inner<'a> {
+    pub fn new(
+        frontend: &'a Arc<Frontend>,
+        admitted: &'a Admitted<'a>,
+        journal: &'a Journal<'a>,
+    ) -> Self {
+        Self { frontend, admitted, journal, seen: Mutex::default() }
+    }
+
+    pub async fn call(&self, index: u32, call: ToolCall) -> Result<ToolResult, Interruption> {
+        let catalog = self.frontend.catalog.current();
+        let tool =
+            catalog.tool(&call.tool).filter(|tool| matches!(tool.backend, Backend::Worker(_)));
+        let identity =
+            shorten(&digest("inner call", [call.tool.as_bytes(), call.arguments_json.as_bytes()]));
+
+        let entry = match self.journal.entry(index).await? {
+            Some(entry) => self.replay(tool.map(|tool| &**tool), entry).await?,
+            None => {
+                self.seen.lock().fresh_calls += 1;
+                let (result, untrusted) = self.make(index, tool, &call).await?;
+                self.journal
+                    .record(index, Entry { call: identity.to_vec(), result, untrusted })
+                    .await?
+            }
+        };
+        if entry.call != identity {
+            return Err(CallError::internal(
+                "The program took another path than it did when it first ran.",
+            )
+            .into());
+        }
+        let mut seen = self.seen.lock();
+        seen.untrusted |= entry.untrusted;
+        if tool.is_some_and(|tool| tool.effect != Effect::Read) && !entry.result.failed {
+            *seen.writes.entry(call.tool).or_default() += 1;
+        }
+        Ok(entry.result)
+    }
+
+    /// A journaled result is delivered again, maybe to a narrower token or after its taint lapsed.
+    async fn replay(&self, tool: Option<&Operation>, entry: Entry) -> Result<Entry, CallError> {
+        let Admitted { call, deadline, .. } = self.admitted;
+        if let (Some(tool), false) = (tool, entry.result.failed) {
+            pipeline::check_scopes(&call.caller, tool)?;
+        }
+        if entry.untrusted {
+            let reply = Reply::Done {
+                output: text_output(entry.result.json.clone(), true),
+                replayed: true,
+            };
+            pipeline::deliver(
+                self.frontend,
+                &call.caller.principal,
+                &call.hints,
+                Ok(reply),
+                *deadline,
+            )
+            .await?;
+        }
+        Ok(entry)
+    }
+
+    /// Returns the result, and whether it is untrusted.
+    async fn make(
+        &self,
+        index: u32,
+        tool: Option<&Arc<Operation>>,
+        call: &ToolCall,
+    ) -> Result<(ToolResult, bool), Interruption> {
+        let Some(tool) = tool else {
+            let cause =
+                format!("There is no tool `{}`.", call.tool.chars().take(80).collect::<String>());
+            return Ok(thrown(&CallError::new(
+                Code::NotFound,
+                cause,
+                "Find its name with search_tools.",
+            )));
+        };
+        let Ok(arguments) = serde_json::from_str(&call.arguments_json) else {
+            return Ok(thrown(&CallError::invalid_argument(
+                "A tool takes one object of arguments.",
+            )));
+        };
+        if tool.effect == Effect::Action && self.admitted.intent.is_none() {
+            let cause = format!(
+                "`{}` acts on the outside world, so the program needs an `idempotency_key`.",
+                tool.name
+            );
+            return Err(
+                CallError::new(Code::InvalidArgument, cause, "Add a new unique string.").into()
+            );
+        }
+        self.seen.lock().began_writes |= tool.effect != Effect::Read;
+
+        let error = loop {
+            match pipeline::run(self.frontend, self.inner_call(index, tool, &arguments)).await {
+                Ok(Reply::NeedsInput(questions)) => {
+                    return Err(Interruption::NeedsInput { call: index, questions });
+                }
+                Ok(Reply::Done { output, .. }) => {
+                    let mut blocks = Vec::new();
+                    let json = if output.structured.is_empty() {
+                        output.for_each_text(|text| blocks.push(text.to_owned()));
+                        Value::from(blocks.join("\n")).to_string()
+                    } else {
+                        output.structured
+                    };
+                    return Ok((ToolResult { json, failed: false }, output.untrusted));
+                }
+                Err(error) => match error
+                    .retry_after
+                    .filter(|wait| Instant::now() + *wait < self.admitted.deadline)
+                {
+                    Some(wait) => sleep(wait).await,
+                    None => break error,
+                },
+            }
+        };
+        // A program that could catch these would retry under a new key, or ask a person until they
+        // gave in. It stops instead, and the call is made again when the program is.
+        let unsettled = matches!(
+            error.code,
+            Code::OutcomeUnknown | Code::ApprovalRequired | Code::ApprovalDeclined
+        );
+        if unsettled || error.retryable || error.rejection.is_some() {
+            return Err(CallError {
+                cause: format!("In `{}`: {}", tool.name, error.cause),
+                ..error
+            }
+            .into());
+        }
+        Ok(thrown(&error))
+    }
+
+    fn inner_call(
+        &self,
+        index: u32,
+        tool: &Arc<Operation>,
+        arguments: &Map<String, Value>,
+    ) -> Call {
+        let (outer, now) = (self.admitted.call, Instant::now());
+        let mut arguments = arguments.clone();
+        let timeout = Some(self.admitted.deadline.duration_since(now));
+        let mut hints = Hints { timeout, turn: outer.hints.turn.clone(), ..Hints::default() };
+
+        let has_own_key =
+            arguments.get("idempotency_key").is_some_and(|key| !key.is_null() && key != "");
+        if matches!(tool.shape.key, KeySource::Argument { .. }) && !has_own_key {
+            let key = format!("{}-{index}", BASE64_URL_SAFE_NO_PAD.encode(&self.journal.run));
+            // Under a key that the model chose, inner ACTIONs are checked for twins like any other.
+            let from_host = self.admitted.intent.as_ref().is_some_and(|intent| !intent.invented);
+            hints.idempotency_key = from_host.then(|| key.clone());
+            arguments.insert("idempotency_key".to_owned(), key.into());
+        }
+        Call {
+            operation: tool.clone(),
+            arguments,
+            caller: outer.caller.clone(),
+            abilities: outer.abilities,
+            hints,
+            resumption: self.journal.resumption(index),
+            arrived: now,
+            trace: outer.trace.child(),
+            notices: None,
+            audience: Audience::Program,
+        }
+    }
+
+    pub fn saw_untrusted(&self) -> bool {
+        self.seen.lock().untrusted
+    }
+
+    pub fn only_replayed(&self) -> bool {
+        self.journal.resumed && self.seen.lock().fresh_calls == 0
+    }
+
+    /// Adds to `error` what the program has already changed, since that stays changed.
+    pub fn explain(&self, mut error: CallError) -> CallError {
+        let seen = self.seen.lock();
+        if !seen.writes.is_empty() {
+            let writes: Vec<_> =
+                seen.writes.iter().map(|(tool, count)| format!("{count} × {tool}")).collect();
+            error.cause += &format!(" These writes were made, and stand: {}.", writes.join(", "));
+        }
+        if error.retryable && self.admitted.intent.is_some() {
+            error.advice =
+                "Repeat the same call, with the same `idempotency_key`, and the program resumes."
+                    .to_owned();
+        } else if error.retryable && (seen.began_writes || !seen.writes.is_empty()) {
+            error.retryable = false;
+            error.advice = "It had no `idempotency_key`, so it cannot resume. Look, then run only what is left.".to_owned();
+        }
+        error
+    }
+}
+
+fn thrown(error: &CallError) -> (ToolResult, bool) {
+    let json = json!({"code": error.code, "message": error.to_string()}).to_string();
+    (ToolResult { json, failed: true }, error.untrusted)
+}

@@ -1,0 +1,99 @@
+//! `search_tools`: ranks the tools that the caller may use, by BM25.
+
+mod signature;
+
+use std::sync::Arc;
+
+use bm25::{Embedder, EmbedderBuilder, Language, Scorer};
+use cloakroom_proto::builtin::SearchToolsRequest;
+use tokio::sync::Mutex;
+
+use super::{request, text_output};
+use crate::{
+    catalog::{Catalog, Operation},
+    error::CallError,
+    pipeline::{Admitted, Reply},
+};
+
+const DEFAULT_RESULTS: u32 = 5;
+const MOST_RESULTS: u32 = 25;
+/// Each word of a query is weighed against every tool that has it.
+const QUERY_BYTES: usize = 1000;
+
+/// The index of the latest catalog. It is built at the first search, so others pay nothing for it.
+#[derive(Default)]
+pub struct Search(Mutex<Option<Arc<Index>>>);
+
+struct Index {
+    catalog: Arc<Catalog>,
+    tools: Vec<Arc<Operation>>,
+    embedder: Embedder,
+    scorer: Scorer<usize>,
+}
+
+pub async fn call(admitted: &Admitted<'_>) -> Result<Reply, CallError> {
+    let SearchToolsRequest { query, limit } = request(admitted)?;
+    if query.len() > QUERY_BYTES {
+        return Err(CallError::invalid_argument(format!(
+            "`query` is longer than {QUERY_BYTES} bytes."
+        )));
+    }
+    let frontend = admitted.frontend;
+    let index = frontend.builtins.search.index(frontend.catalog.current()).await?;
+    let found = index.search(&query).filter(|tool| admitted.call.caller.has_scopes(&tool.scopes));
+    let limit = limit.unwrap_or(DEFAULT_RESULTS).clamp(1, MOST_RESULTS) as usize;
+    let mut text = found.take(limit).map(signature::of).collect::<Vec<_>>().join("\n");
+    if text.is_empty() {
+        text =
+            "No tool matches. Try other words for the thing, or for what to do with it.".to_owned();
+    }
+    Ok(Reply::Done { output: text_output(text, false), replayed: false })
+}
+
+impl Search {
+    async fn index(&self, catalog: Arc<Catalog>) -> Result<Arc<Index>, CallError> {
+        let mut latest = self.0.lock().await;
+        if let Some(index) = latest.as_ref().filter(|index| Arc::ptr_eq(&index.catalog, &catalog)) {
+            return Ok(index.clone());
+        }
+        let index = tokio::task::spawn_blocking(|| Index::new(catalog)).await;
+        let index = index.map_err(|_| CallError::internal("The tools could not be indexed."))?;
+        Ok(latest.insert(Arc::new(index)).clone())
+    }
+}
+
+impl Index {
+    fn new(catalog: Arc<Catalog>) -> Self {
+        let tools: Vec<_> = catalog.tools().cloned().collect();
+        let documents: Vec<_> = tools.iter().map(|tool| document(tool)).collect();
+        let corpus: Vec<_> = documents.iter().map(String::as_str).collect();
+        let embedder: Embedder =
+            EmbedderBuilder::with_fit_to_corpus(Language::English, &corpus).build();
+        let mut scorer = Scorer::new();
+        for (index, text) in corpus.iter().enumerate() {
+            scorer.upsert(&index, embedder.embed(text));
+        }
+        Self { catalog, tools, embedder, scorer }
+    }
+
+    /// Best first. Ties go by name, so that every frontend answers alike.
+    fn search(&self, query: &str) -> impl Iterator<Item = &Operation> {
+        let named = self.tools.iter().position(|tool| tool.name == query.trim());
+        let mut matches = self.scorer.matches(&self.embedder.embed(&words(query)));
+        matches.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.id.cmp(&b.id)));
+        let ranked = matches.into_iter().map(|found| found.id).filter(move |id| Some(*id) != named);
+        named.into_iter().chain(ranked).map(|id| &*self.tools[id])
+    }
+}
+
+/// The name counts twice: it is the tool's shortest summary.
+fn document(tool: &Operation) -> String {
+    let Operation { name, title, description, .. } = tool;
+    let arguments: Vec<_> =
+        tool.method.input().fields().map(|field| field.name().to_owned()).collect();
+    words(&format!("{name} {name} {title} {description} {}", arguments.join(" ")))
+}
+
+fn words(text: &str) -> String {
+    text.replace('_', " ")
+}
