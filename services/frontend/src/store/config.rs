@@ -1,10 +1,6 @@
 //! The `store` section.
 
-use std::{
-    fmt, fs,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{fmt, fs, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use redis::{
@@ -13,6 +9,7 @@ use redis::{
 use serde::Deserialize;
 
 use super::redis::{Address, Connector, Mode};
+use crate::config::FilePath;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,7 +20,7 @@ pub struct Config {
     /// These take the place of the URL's.
     pub username: Option<String>,
     pub password: Option<Secret>,
-    pub password_file: Option<PathBuf>,
+    pub password_file: Option<FilePath>,
     pub cluster: bool,
     pub sentinel: Option<Sentinel>,
     /// More Sentinels or cluster nodes, as `host:port`, for when the URL's is away.
@@ -42,7 +39,7 @@ pub struct Sentinel {
     /// For the Sentinels themselves, which have their own users.
     pub username: Option<String>,
     pub password: Option<Secret>,
-    pub password_file: Option<PathBuf>,
+    pub password_file: Option<FilePath>,
 }
 
 /// PEM files.
@@ -50,9 +47,9 @@ pub struct Sentinel {
 #[serde(deny_unknown_fields)]
 pub struct Tls {
     /// Trusted in place of the system's authorities.
-    pub ca: Option<PathBuf>,
-    pub certificate: Option<PathBuf>,
-    pub key: Option<PathBuf>,
+    pub ca: Option<FilePath>,
+    pub certificate: Option<FilePath>,
+    pub key: Option<FilePath>,
 }
 
 /// Text that is never printed.
@@ -92,14 +89,6 @@ impl Config {
     /// Whether other processes can see the same state.
     pub fn is_shared(&self) -> bool {
         self.url.is_some()
-    }
-
-    /// Every file that it names, so that relative paths can be resolved.
-    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let tls =
-            self.tls.iter_mut().flat_map(|tls| [&mut tls.ca, &mut tls.certificate, &mut tls.key]);
-        let sentinel = self.sentinel.iter_mut().map(|sentinel| &mut sentinel.password_file);
-        tls.chain(sentinel).chain([&mut self.password_file]).flatten()
     }
 
     /// Checks the settings and reads their files. `None` if they name no Redis.
@@ -144,7 +133,7 @@ fn login(
     mut login: RedisConnectionInfo,
     username: &Option<String>,
     password: &Option<Secret>,
-    password_file: &Option<PathBuf>,
+    password_file: &Option<FilePath>,
 ) -> anyhow::Result<RedisConnectionInfo> {
     if let Some(username) = username {
         login = login.set_username(username);

@@ -1,10 +1,15 @@
-//! A real Redis server.
+//! Real Redis servers, in each topology that we support.
+
+mod cluster;
+mod sentinel;
+mod tls;
 
 use std::{fs, net::SocketAddr, path::Path, process::Command};
 
-use redis::{AsyncConnectionConfig, FromRedisValue, RedisResult};
+use redis::{AsyncConnectionConfig, FromRedisValue, RedisResult, aio::MultiplexedConnection};
 use tempfile::TempDir;
 
+pub use self::{cluster::Cluster, sentinel::Sentinel, tls::Tls};
 use super::process::{PATIENCE, Port, Process, eventually};
 
 /// Keeps an append-only file, so what it acknowledged survives `restart`.
@@ -29,7 +34,8 @@ impl Redis {
     pub async fn start_program(program: impl AsRef<Path>, settings: &str) -> Self {
         let (port, directory) = (Port::reserve(), TempDir::new().unwrap());
         let file = directory.path().join("redis.conf");
-        let defaults = "bind 127.0.0.1\nsave \"\"\nappendonly yes\nappendfsync no";
+        let defaults = "bind 127.0.0.1\nsave \"\"\nappendonly yes\nappendfsync no\n\
+                        repl-diskless-sync-delay 0";
         fs::write(&file, format!("port {}\n{defaults}\n{settings}\n", port.number())).unwrap();
         let mut command = Command::new(program.as_ref());
         command.arg(file).current_dir(&directory);
@@ -37,6 +43,28 @@ impl Redis {
         let mut redis = Self { process, command, port, directory };
         redis.wait_until_ready().await;
         redis
+    }
+
+    /// A replica of this server, once it confirms writes.
+    pub async fn start_replica(&self, settings: &str) -> Self {
+        let settings = format!("replicaof 127.0.0.1 {}\n{settings}", self.address().port());
+        let replica = Self::start_with(&settings).await;
+        self.wait_for_replica().await;
+        replica
+    }
+
+    /// Returns once a replica has all that was written so far.
+    pub async fn wait_for_replica(&self) {
+        // WAIT covers its own connection's writes, so it follows one that changes nothing.
+        let mut request = redis::pipe();
+        request.cmd("FUNCTION").arg("FLUSH").ignore();
+        request.cmd("WAIT").arg(1).arg(100);
+        eventually("a replica catches up", async || {
+            let mut connection = self.connect().await.unwrap();
+            let (replicas,): (u32,) = request.query_async(&mut connection).await.unwrap();
+            (replicas > 0).then_some(())
+        })
+        .await;
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -60,12 +88,26 @@ impl Redis {
     }
 
     pub async fn try_query<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
+        redis::cmd(words[0]).arg(&words[1..]).query_async(&mut self.connect().await?).await
+    }
+
+    async fn connect(&self) -> RedisResult<MultiplexedConnection> {
         let config = AsyncConnectionConfig::new()
             .set_connection_timeout(Some(PATIENCE))
             .set_response_timeout(Some(PATIENCE));
-        let client = redis::Client::open(self.url())?;
-        let mut connection = client.get_multiplexed_async_connection_with_config(&config).await?;
-        redis::cmd(words[0]).arg(&words[1..]).query_async(&mut connection).await
+        redis::Client::open(self.url())?.get_multiplexed_async_connection_with_config(&config).await
+    }
+
+    /// Repeats a command until Redis accepts it.
+    pub async fn insist(&self, words: &[&str]) {
+        let accepted = async || self.try_query::<()>(words).await.ok();
+        eventually(&format!("Redis accepts {words:?}"), accepted).await;
+    }
+
+    /// Repeats a command until its answer contains `text`.
+    pub async fn wait_for(&self, words: &[&str], text: &str) {
+        let found = async || self.query::<String>(words).await.contains(text).then_some(());
+        eventually(&format!("{words:?} says {text}"), found).await;
     }
 
     /// How often each of `commands`, in lower case, has run in all, inside scripts too.
