@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use tokio::time::Instant;
 
 use super::{
     Arrival, Dispatcher,
@@ -18,6 +19,7 @@ use super::{
     tasks,
 };
 use crate::{
+    auth::Caller,
     catalog::{Backend, Catalog, Kind, Operation, Task},
     pipeline::{Audience, Call, Hints, Resumption},
     telemetry::Trace,
@@ -98,15 +100,15 @@ impl Target {
     }
 
     /// A first round with no hints, by a client that can be asked nothing.
-    pub fn into_call(self, arrival: &Arrival<'_>, trace: Trace) -> Call {
+    pub fn into_call(self, caller: &Arc<Caller>, arrived: Instant, trace: Trace) -> Call {
         Call {
             operation: self.operation,
             arguments: self.arguments,
-            caller: arrival.caller.clone(),
+            caller: caller.clone(),
             abilities: Default::default(),
             hints: Hints::default(),
             resumption: Resumption::default(),
-            arrived: arrival.at,
+            arrived,
             trace,
             notices: None,
             audience: Audience::Client,
@@ -142,7 +144,7 @@ pub fn start(
     let uri = std::mem::take(&mut target.uri);
     let wording = Wording { responder, operation, uri, trace: trace.clone() };
 
-    let mut call = target.into_call(arrival, trace);
+    let mut call = target.into_call(arrival.caller, arrival.at, trace);
     call.abilities = terms.abilities;
     call.hints = hints(arrival, &mut meta)?;
     if modern {
@@ -190,7 +192,7 @@ pub fn checked_answers(answers: Map<String, Value>) -> Result<Map<String, Value>
 }
 
 /// The trace in `_meta` belongs to this very call, so it wins over the one in the headers.
-fn trace(arrival: &Arrival<'_>, meta: &Meta<'_>) -> Trace {
+pub fn trace(arrival: &Arrival<'_>, meta: &Meta<'_>) -> Trace {
     let header = |index: usize| arrival.header(&headers::TRACE[index]).ok().flatten();
     let baggage = meta.baggage.as_deref().or_else(|| header(2));
     match meta.traceparent.as_deref() {
@@ -199,7 +201,7 @@ fn trace(arrival: &Arrival<'_>, meta: &Meta<'_>) -> Trace {
     }
 }
 
-fn hints(arrival: &Arrival<'_>, meta: &mut Meta<'_>) -> Result<Hints, Fault> {
+pub fn hints(arrival: &Arrival<'_>, meta: &mut Meta<'_>) -> Result<Hints, Fault> {
     let in_header = arrival.header(&headers::TIMEOUT)?.map(headers::timeout).transpose()?;
     let in_meta = match meta.timeout_ms {
         Some(..0.0) => return Err(Fault::malformed_params("`cloakroom/timeoutMs` is negative.")),

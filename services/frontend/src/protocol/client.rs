@@ -90,6 +90,11 @@ impl Arrival<'_> {
 }
 
 impl Terms {
+    pub fn required_session(&self) -> Result<Session, Fault> {
+        let why = "This needs a session: send `initialize`, then its `Mcp-Session-Id`.";
+        self.session.ok_or_else(|| Fault::invalid_request(why))
+    }
+
     fn without_session(revision: Revision) -> Self {
         Self { revision, abilities: Abilities::default(), has_tasks: false, session: None }
     }

@@ -32,18 +32,21 @@ pub struct Dispatcher {
     pub closing: CancellationToken,
     /// Cancelled when a drain runs out of time. Open calls end with an error.
     pub aborting: CancellationToken,
+    /// Cancelled when no answer can come in time, at the latest with `aborting`.
+    pub unanswerable: CancellationToken,
     calls: Capacity,
     streams: Capacity,
 }
 
 impl Dispatcher {
     pub fn new(frontend: Arc<Frontend>) -> Self {
-        let http = &frontend.config.http;
+        let (http, aborting) = (&frontend.config.http, CancellationToken::new());
         Self {
             calls: Capacity::new(http.max_calls.get()),
             streams: Capacity::new(http.max_streams.get()),
             closing: CancellationToken::new(),
-            aborting: CancellationToken::new(),
+            unanswerable: aborting.child_token(),
+            aborting,
             frontend,
         }
     }
@@ -54,6 +57,7 @@ impl Dispatcher {
             frontend: self.frontend.clone(),
             closing: self.closing.child_token(),
             aborting: self.aborting.child_token(),
+            unanswerable: self.unanswerable.child_token(),
             calls: self.calls.clone(),
             streams: self.streams.clone(),
         }
@@ -120,7 +124,14 @@ impl Dispatcher {
 
     /// Runs one round of a call, if there is room for it and until the process must exit.
     pub(super) async fn run(&self, call: Call) -> Result<Reply, CallError> {
-        let _share = self.calls.take(1).ok_or_else(|| self.shed("http.max_calls"))?;
+        self.run_admitted(call, self.admit()?).await
+    }
+
+    pub(super) fn admit(&self) -> Result<Share, CallError> {
+        self.calls.take(1).ok_or_else(|| self.shed("http.max_calls"))
+    }
+
+    pub(super) async fn run_admitted(&self, call: Call, _room: Share) -> Result<Reply, CallError> {
         tokio::select! {
             biased;
             reply = pipeline::run(&self.frontend, call) => reply,
@@ -141,7 +152,7 @@ impl Dispatcher {
     }
 }
 
-pub fn interrupted() -> CallError {
+fn interrupted() -> CallError {
     CallError::new(
         Code::Unavailable,
         "The server shut down before the call finished, so it may or may not have taken effect.",

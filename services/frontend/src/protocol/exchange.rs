@@ -57,6 +57,11 @@ impl Exchange {
         self
     }
 
+    /// The session that this exchange began, if it answers `initialize`.
+    pub fn session_id(&self) -> Option<&str> {
+        self.response.as_ref()?.session_id.as_deref()
+    }
+
     /// Stops the work, even if it would outlive its connection.
     pub fn cancel(mut self) {
         self.work = None;

@@ -94,7 +94,11 @@ impl Fault {
     }
 
     /// The specification's own answer to `error`, if it has one.
-    pub fn rejection(error: &CallError, revision: Revision, trace_id: &str) -> Option<Self> {
+    pub fn rejection(
+        error: &CallError,
+        revision: Revision,
+        trace_id: Option<&str>,
+    ) -> Option<Self> {
         let mut fault = match error.rejection.as_deref()? {
             Rejection::Scopes(scopes) => Self::missing_scopes(error.to_string(), scopes),
             Rejection::Capabilities(_) if revision.is_legacy() => return None,
@@ -103,7 +107,7 @@ impl Fault {
             }
             Rejection::Resumption => Self::invalid_params(error.to_string()),
         };
-        fault.data.get_or_insert_default()["cloakroom/error"] = details(error, Some(trace_id));
+        fault.data.get_or_insert_default()["cloakroom/error"] = details(error, trace_id);
         Some(fault)
     }
 
@@ -137,6 +141,15 @@ impl Fault {
                 json.put("data", data);
             }
         });
+    }
+}
+
+impl From<CallError> for Fault {
+    fn from(error: CallError) -> Self {
+        match error.code {
+            Code::Unavailable => Self::unavailable(&error),
+            _ => Self::failure(&error, None),
+        }
     }
 }
 

@@ -12,10 +12,12 @@ mod revision;
 // Acting on it.
 mod calls;
 mod capacity;
+mod changes;
 mod dispatcher;
 pub mod legacy;
 mod listen;
 mod lists;
+mod records;
 mod tasks;
 
 // Wording the reply.

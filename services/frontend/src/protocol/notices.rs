@@ -15,19 +15,22 @@ use crate::{
 };
 
 /// How many notices a worker may be ahead of its client before some are dropped.
-pub const BACKLOG: usize = 256;
+const BACKLOG: usize = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Sessions store the numbers, so they never change.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, prost::Enumeration,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    Debug,
-    Info,
-    Notice,
-    Warning,
-    Error,
-    Critical,
-    Alert,
-    Emergency,
+    Debug = 0,
+    Info = 1,
+    Notice = 2,
+    Warning = 3,
+    Error = 4,
+    Critical = 5,
+    Alert = 6,
+    Emergency = 7,
 }
 
 /// Which of a call's notices its client wants.

@@ -4,6 +4,7 @@ use http::StatusCode;
 use serde_json::value::RawValue;
 
 use super::{fault::Fault, json::Json, message::is_id, revision::Revision};
+use crate::error::CallError;
 
 pub const SERVER_INFO: &str =
     concat!(r#"{"name":"cloakroom","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
@@ -24,8 +25,13 @@ impl Response {
         Self { status, body, scopes: Vec::new(), session_id: None }
     }
 
-    pub fn accepted() -> Self {
+    pub(super) fn accepted() -> Self {
         Self::new(StatusCode::ACCEPTED, Vec::new())
+    }
+
+    /// For a message that has no response, but whose sender must learn if it was not taken.
+    pub(super) fn receipt(taken: Result<(), CallError>) -> Self {
+        taken.map_or_else(|error| Fault::unavailable(&error).into(), |()| Self::accepted())
     }
 }
 

@@ -70,7 +70,7 @@ impl Wording {
 
     pub fn failed(&self, error: &CallError) -> Response {
         let (responder, trace_id) = (&self.responder, self.trace.id());
-        if let Some(fault) = Fault::rejection(error, responder.revision, &trace_id) {
+        if let Some(fault) = Fault::rejection(error, responder.revision, Some(&trace_id)) {
             return responder.fault(fault);
         }
         let fault = || Fault::failure(error, Some(&trace_id));
