@@ -59,7 +59,11 @@ impl http_body::Body for Reply {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let frame = match Pin::new(&mut self.body).poll_frame(context) {
+        // A stream that never has to wait must end too.
+        let late = !self.body.is_end_stream()
+            && self.deadline.is_some_and(|deadline| deadline.remaining().is_zero());
+        let next = if late { Poll::Pending } else { Pin::new(&mut self.body).poll_frame(context) };
+        let frame = match next {
             Poll::Ready(frame) => frame,
             Poll::Pending => Some(ready!(self.poll_end(context))),
         };
