@@ -4,6 +4,7 @@ use anyhow::ensure;
 use cloakroom_frontend::{
     Frontend,
     auth::Authenticator,
+    discovery,
     signing::Keys,
     transport::{self, Listeners},
 };
@@ -36,8 +37,17 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
     // Calls that are draining still need to know which workers are up.
     let drained = CancellationToken::new();
-    let frontend = Frontend::start(config, keys, Authenticator::bearer, drained.clone()).await?;
-    let served = transport::serve(frontend.clone(), listeners, process::stop_signal()?).await;
+    let stop = process::stop_signal()?;
+    let starting = async {
+        let frontend =
+            Frontend::start(config, keys, Authenticator::bearer, drained.clone()).await?;
+        discovery::start(&frontend, drained.clone()).await?;
+        anyhow::Ok(frontend)
+    };
+    let Some(frontend) = stop.run_until_cancelled(starting).await.transpose()? else {
+        return Ok(());
+    };
+    let served = transport::serve(frontend.clone(), listeners, stop).await;
     drained.cancel();
     frontend.telemetry.flush().await;
     served

@@ -1,5 +1,69 @@
 //! Finds workers among a namespace's labelled Kubernetes Services.
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
+mod services;
+mod watch;
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use tokio::sync::watch::channel;
+use tokio_util::sync::CancellationToken;
+
+use self::watch::Watch;
+use crate::{Frontend, workers};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Config {}
+pub struct Config {
+    pub enabled: bool,
+    /// Default: the pod's own, or that of the kubeconfig's context.
+    pub namespace: Option<String>,
+    /// The label selector of the Services that are workers.
+    pub selector: String,
+    /// For every worker that is found. A Service cannot set it, since it names our files.
+    pub tls: Option<workers::Tls>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { enabled: false, namespace: None, selector: "cloakroom/worker".into(), tls: None }
+    }
+}
+
+/// Keeps the catalog in step with the cluster until `stop`, if discovery is enabled.
+///
+/// Returns once the workers of the first list have been looked at, or on `stop`. Serving only
+/// after that keeps a new frontend from answering with an empty catalog.
+pub async fn start(frontend: &Frontend, stop: CancellationToken) -> anyhow::Result<()> {
+    let config = &frontend.config.discovery;
+    if !config.enabled {
+        return Ok(());
+    }
+    ensure!(!config.selector.trim().is_empty(), "discovery.selector must not be empty");
+    let watch = Watch::new(client().await?, config.clone(), frontend.telemetry.clone());
+    let (listed, mut first_list) = channel(());
+    let registry = frontend.catalog.clone();
+    let publish = move |workers| {
+        registry.set_discovered(workers);
+        listed.send_replace(());
+    };
+    tokio::spawn(stop.run_until_cancelled_owned(watch.run(publish)));
+    if first_list.changed().await.is_ok() {
+        frontend.catalog.settled().await;
+    }
+    Ok(())
+}
+
+async fn client() -> anyhow::Result<kube::Client> {
+    let mut config = kube::Config::infer().await.context("discovery found no cluster")?;
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    config.read_timeout = Some(2 * watch::WATCH_PERIOD);
+    // The watch backs off by itself, and must hear of each failure to report it.
+    config.default_retry = false;
+    config.try_into().context("discovery cannot use the cluster's credentials")
+}
+
+#[cfg(test)]
+mod tests;
