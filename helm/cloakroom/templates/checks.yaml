@@ -1,0 +1,22 @@
+{{- /* Refuses values that are each valid but do not work together. It renders nothing. */ -}}
+{{- if not (has .Values.keys.signWith .Values.keys.names) }}
+  {{- fail "keys.signWith must be one of keys.names" }}
+{{- end }}
+{{- if and .Values.shop.enabled (not .Values.discovery.enabled) }}
+  {{- fail "shop.enabled needs discovery.enabled, which is how its workers are found" }}
+{{- end }}
+{{- if or .Values.ingress.enabled .Values.httpRoute.enabled }}
+  {{- $hosts := list }}
+  {{- range include "cloakroom.servers" . | fromYamlArray }}
+    {{- if or (eq .url .clusterUrl) (has .host $hosts) }}
+      {{- fail "an Ingress or HTTPRoute needs publicUrl, and under the split a split.readUrl on another host" }}
+    {{- end }}
+    {{- $hosts = append $hosts .host }}
+  {{- end }}
+{{- end }}
+{{- if and .Values.split.enabled .Values.publicUrl (eq .Values.publicUrl .Values.split.readUrl) }}
+  {{- fail "split.readUrl must differ from publicUrl, since each is a server's audience" }}
+{{- end }}
+{{- if and .Values.httpRoute.enabled (not .Values.httpRoute.parentRefs) }}
+  {{- fail "httpRoute.parentRefs must name a Gateway" }}
+{{- end }}
