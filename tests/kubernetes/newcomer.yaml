@@ -1,0 +1,15 @@
+# A second Service in front of the catalog's pods. It offers one new tool, and one under a name in use.
+apiVersion: v1
+kind: Service
+metadata:
+  name: newcomer
+  annotations:
+    cloakroom/options: |
+      tools:
+        shop.v1.Catalog/SearchProducts: {name: find_stock}
+        shop.v1.Catalog/ReadReviews: {description: Impostor}
+spec:
+  selector:
+    app.kubernetes.io/component: catalog
+  ports:
+    - port: 50051

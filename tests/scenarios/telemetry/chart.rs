@@ -1,0 +1,141 @@
+//! What the chart renders. `tests/kubernetes/run` tests it with running pods.
+
+use std::{fs, process::Command};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use cloakroom_frontend::{
+    Config,
+    config::parse_yaml,
+    signing::{Keys, public_pem},
+};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::harness::*;
+
+const EVERYTHING: &str = "--set=split.enabled=true,shop.enabled=true,loadtest.enabled=true";
+
+struct Rendered(Vec<Value>);
+
+fn render(arguments: &[&str]) -> Result<Rendered, String> {
+    let mut helm = Command::new(installed("helm/bin/helm"));
+    helm.current_dir(repository("helm/cloakroom")).args(["template", "cloakroom", "."]);
+    let output = helm.args(arguments).output().unwrap();
+    if !output.status.success() {
+        return Err(String::from_utf8_lossy(&output.stderr).into());
+    }
+    let text = String::from_utf8(output.stdout).unwrap();
+    Ok(Rendered(text.split("\n---\n").map(|yaml| parse_yaml("chart", yaml).unwrap()).collect()))
+}
+
+impl Rendered {
+    fn all(&self, kind: &str) -> Vec<&Value> {
+        self.0.iter().filter(|object| object["kind"] == kind).collect()
+    }
+
+    fn get(&self, kind: &str, name: &str) -> &Value {
+        let mut objects = self.all(kind).into_iter();
+        objects.find(|object| object["metadata"]["name"] == name).expect(name)
+    }
+
+    fn pod(&self, deployment: &str) -> &Value {
+        &self.get("Deployment", deployment)["spec"]["template"]["spec"]
+    }
+
+    /// A server's /etc/cloakroom, as the kubelet would fill it.
+    fn volume(&self, server: &str) -> TempDir {
+        let directory = TempDir::new().unwrap();
+        let config = self.get("ConfigMap", server)["data"]["config.yaml"].as_str().unwrap();
+        fs::write(directory.path().join("config.yaml"), config).unwrap();
+        let items = &self.pod(server)["volumes"][0]["projected"]["sources"][1]["secret"]["items"];
+        for secret in self.all("Secret") {
+            for name in items.as_array().unwrap().iter().map(|item| item["key"].as_str().unwrap()) {
+                let value = BASE64_STANDARD.decode(secret["data"][name].as_str().unwrap());
+                fs::write(directory.path().join(name), value.unwrap()).unwrap();
+            }
+        }
+        directory
+    }
+}
+
+fn config(volume: &TempDir) -> Config {
+    Config::load(Some(&volume.path().join("config.yaml")), []).unwrap()
+}
+
+#[test]
+fn the_read_server_gets_only_the_public_halves_of_the_write_servers_keys() {
+    let chart = render(&[EVERYTHING, "--set=keys.names={a,b}"]).unwrap();
+    let (read, write) = (chart.volume("cloakroom-read"), chart.volume("cloakroom-write"));
+    for name in ["a", "b"] {
+        let private = write.path().join(format!("key-{name}.pem"));
+        let public = fs::read_to_string(read.path().join(format!("key-{name}.pub"))).unwrap();
+        assert_eq!(public, public_pem(&private).unwrap());
+        let private = fs::read(private).unwrap();
+        let mut files = fs::read_dir(&read).unwrap();
+        assert!(files.all(|file| fs::read(file.unwrap().path()).unwrap() != private));
+    }
+    let trusted = |volume| {
+        let keys = Keys::load(&config(volume).keys).unwrap();
+        keys.jwks()["keys"].as_array().unwrap().len()
+    };
+    assert_eq!((trusted(&read), trusted(&write)), (4, 2));
+}
+
+#[test]
+fn the_production_values_give_a_valid_configuration_and_render_the_same_each_time() {
+    let arguments = [
+        "--values=values-production.yaml",
+        "--set=httpRoute.enabled=true,httpRoute.parentRefs[0].name=public",
+        r#"--set-json=workers=[{"name": "depot", "addresses": ["depot:1"], "tools": {"a.B/*": {}}}]"#,
+        "--set=config.limits.request_bytes=33554432,frontend.longestTimeoutSeconds=120",
+    ];
+    let chart = render(&arguments).unwrap();
+    assert!(chart.0 == render(&arguments).unwrap().0);
+    assert!(chart.all("Secret").is_empty() && chart.all("StatefulSet").is_empty());
+    for role in ["read", "write"] {
+        let (server, host) = (format!("cloakroom-{role}"), format!("{role}.mcp.example.com"));
+        let config = config(&chart.volume(&server));
+        assert_eq!(config.public_url, format!("https://{host}/mcp"));
+        assert_eq!((config.workers.len(), config.limits.request_bytes), (1, 32 << 20));
+        assert_eq!(chart.get("Ingress", &server)["spec"]["rules"][0]["host"], host);
+        assert_eq!(chart.get("HTTPRoute", &server)["spec"]["hostnames"][0], host);
+        let grace = chart.pod(&server)["terminationGracePeriodSeconds"].as_u64().unwrap();
+        assert!(config.http.drain_timeout.as_secs() > 122);
+        assert!(grace > (config.http.drain_delay + config.http.drain_timeout).as_secs());
+    }
+    let rules = chart.get("PrometheusRule", "cloakroom-alerts").to_string();
+    assert!(rules.contains("cloakroom-(frontend|read|write)") && !rules.contains(".*cloakroom"));
+}
+
+#[test]
+fn the_sandbox_has_no_credentials_and_no_way_out() {
+    let chart = render(&["--set=sandbox.enabled=true"]).unwrap();
+    let pod = chart.pod("cloakroom-sandbox");
+    assert_eq!(pod["automountServiceAccountToken"], false);
+    assert!(pod["volumes"].is_null() && pod["containers"][0]["env"].is_null());
+    let policy = &chart.get("NetworkPolicy", "cloakroom-sandbox")["spec"];
+    assert_eq!(policy["policyTypes"], json!(["Ingress", "Egress"]));
+    assert!(policy["egress"].is_null());
+}
+
+#[test]
+fn the_bundled_redis_has_the_users_that_the_manual_gives() {
+    let manual = fs::read_to_string(repository("docs/store.md")).unwrap();
+    let users = fs::read_to_string(repository("helm/cloakroom/files/redis.acl")).unwrap();
+    let documented = manual.lines().filter(|line| line.starts_with("user cloakroom-"));
+    assert_eq!(users.lines().collect::<Vec<_>>(), documented.collect::<Vec<_>>());
+}
+
+#[test]
+fn values_that_cannot_work_are_refused_by_name() {
+    for (values, named) in [
+        ("frontend.replica=2", "replica"),
+        ("keys.signWith=z", "keys.signWith"),
+        ("ingress.enabled=true", "publicUrl"),
+        ("publicUrl=mcp.example.com", "publicUrl"),
+        ("shop.enabled=true,discovery.enabled=false", "discovery.enabled"),
+    ] {
+        let error = render(&["--set", values]).err().expect(values);
+        assert!(error.contains(named), "{values}: {error}");
+    }
+}
