@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use redis::{Pipeline, Value};
+use redis::{Pipeline, Value, aio::MultiplexedConnection};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
@@ -131,7 +131,7 @@ impl<'a> Exchange<'a> {
             Purpose::Subscribe => node.subscription_link(&self.redis.channels).await?,
             _ => node.command_link().await?,
         };
-        let result = self.send(&node, &link, request).await;
+        let result = self.send(&node, &link, &request).await;
         // After READONLY too: the name that we dialled may lead to the new primary by now.
         if let Err(Fault::Away(_) | Fault::Lost(_)) = result {
             link.close();
@@ -143,21 +143,43 @@ impl<'a> Exchange<'a> {
         &mut self,
         node: &Node,
         link: &Link,
-        request: Pipeline,
+        request: &Pipeline,
     ) -> Result<Vec<Value>, Fault> {
-        let mut shared = link.connection();
-        let mut pooled = None;
-        if self.purpose == Purpose::ReplicatedCommit && health::has_replica(&mut shared).await? {
-            pooled = Some(Box::pin(node.check_out()).await?);
+        let mut connection = link.connection();
+        if self.purpose == Purpose::ReplicatedCommit {
+            return Box::pin(self.send_replicated(node, connection, request)).await;
         }
-        // Half, so that Redis's answer still has time to arrive.
-        let wait =
-            pooled.as_ref().map(|_| self.redis.timeout.min(self.deadline - Instant::now()) / 2);
-        let connection = pooled.as_deref_mut().unwrap_or(&mut shared);
+        self.send_on(&mut connection, request).await
+    }
 
+    /// Where there is a replica, `WAIT`'s reply follows the request's own.
+    async fn send_replicated(
+        &mut self,
+        node: &Node,
+        mut shared: MultiplexedConnection,
+        request: &Pipeline,
+    ) -> Result<Vec<Value>, Fault> {
+        if !health::has_replica(&mut shared).await? {
+            return self.send_on(&mut shared, request).await;
+        }
+        let mut pooled = node.check_out().await?;
+        let mut replies = self.send_on(&mut pooled, request).await?;
+        // Half, so that Redis's answer still has time to arrive.
+        let patience = self.redis.timeout.min(self.deadline - Instant::now()) / 2;
+        let had_run = std::mem::replace(&mut self.attempt.may_have_run, true);
+        replies.push(node::wait_for_replica(&mut pooled, patience).await?);
+        self.attempt.may_have_run = had_run;
+        Ok(replies)
+    }
+
+    async fn send_on(
+        &mut self,
+        connection: &mut MultiplexedConnection,
+        request: &Pipeline,
+    ) -> Result<Vec<Value>, Fault> {
         // Set beforehand, since the deadline can end this future at any await.
         let had_run = std::mem::replace(&mut self.attempt.may_have_run, true);
-        let result = node::send(connection, request, wait).await;
+        let result = node::send(connection, request).await;
         if !matches!(result, Err(Fault::Lost(_) | Fault::Broke(_))) {
             self.attempt.may_have_run = had_run;
         }

@@ -104,7 +104,7 @@ async fn align(node: &Node, wanted: HashSet<Key>, channels: &Arc<Channels>) -> R
         for channel in batch {
             request.cmd("SSUBSCRIBE").arg(channel.as_str());
         }
-        node::send(&mut link.connection(), request, None).await?;
+        node::send(&mut link.connection(), &request).await?;
     }
     for batch in unwanted.chunks(BATCH) {
         unsubscribe(&link, batch).await;

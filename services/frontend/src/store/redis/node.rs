@@ -69,22 +69,26 @@ impl Node {
     }
 }
 
-/// Sends `request`, followed by a wait for one replica if `wait` is set.
+/// Fails if any command of `request` does.
 pub async fn send(
     connection: &mut MultiplexedConnection,
-    mut request: Pipeline,
-    wait: Option<Duration>,
+    request: &Pipeline,
 ) -> Result<Vec<Value>, Fault> {
-    let commands = request.len();
-    if let Some(wait) = wait {
-        // To Redis, zero is for ever.
-        request.cmd("WAIT").arg(1).arg(wait.as_millis().max(1) as u64);
-    }
-    let replies = connection.send_packed_commands(&request, 0, request.len()).await;
+    let replies = connection.send_packed_commands(request, 0, request.len()).await;
     let replies = replies.map_err(Fault::lost)?;
-    // A failed WAIT undoes nothing, so it is left for the caller to read.
-    match replies.iter().take(commands).find(|reply| matches!(reply, Value::ServerError(_))) {
+    match replies.iter().find(|reply| matches!(reply, Value::ServerError(_))) {
         Some(Value::ServerError(error)) => Err(Fault::answered(error)),
         _ => Ok(replies),
     }
+}
+
+/// How many replicas have what `connection` wrote. An error reply undoes nothing, so it is no fault.
+pub async fn wait_for_replica(
+    connection: &mut MultiplexedConnection,
+    patience: Duration,
+) -> Result<Value, Fault> {
+    let mut wait = redis::cmd("WAIT");
+    // To Redis, zero is for ever.
+    wait.arg(1).arg(patience.as_millis().max(1) as u64);
+    connection.send_packed_command(&wait).await.map_err(Fault::lost)
 }
