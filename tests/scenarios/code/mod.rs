@@ -1,1 +1,29 @@
 //! Search, and programs in the sandbox.
+
+mod large_catalog;
+mod limits;
+mod programs;
+
+use serde_json::json;
+
+use crate::harness::{client::Request, deployment::Builder, programs::listening, *};
+
+/// A deployment in gateway mode, and its sandbox.
+async fn with_sandbox(builder: Builder) -> (Deployment, Process) {
+    let mut sandbox = Process::spawn("sandbox", &mut cloakroom(&["sandbox", "--listen", "127.0.0.1:0"]));
+    let address = listening(&mut sandbox, "address").await;
+    let config = format!("catalog: {{mode: gateway}}\nsandbox: {{addresses: ['{address}']}}");
+    (builder.config(&config).start().await, sandbox)
+}
+
+fn run(client: &Client, code: &str) -> Request {
+    client.call("run_code", json!({"code": code}))
+}
+
+fn run_keyed(client: &Client, key: &str, code: &str) -> Request {
+    client.call("run_code", json!({"code": code, "idempotency_key": key}))
+}
+
+fn tokens(text: &str) -> usize {
+    tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len()
+}

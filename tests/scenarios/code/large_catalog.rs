@@ -1,0 +1,56 @@
+//! 2,500 tools, generated from the tables in `tests/catalog`.
+
+use serde_json::json;
+
+use super::{tokens, with_sandbox};
+use crate::harness::*;
+
+fn rows(file: &str) -> Vec<Vec<String>> {
+    let text = std::fs::read_to_string(repository(&format!("tests/catalog/{file}"))).unwrap();
+    let rows = text.lines().filter(|line| !line.starts_with('#'));
+    rows.map(|line| line.split('\t').map(String::from).collect()).collect()
+}
+
+#[tokio::test]
+async fn thousands_of_tools_list_in_few_tokens_and_are_found_by_plain_words() {
+    let generated = std::process::Command::new("python3").arg(repository("tests/catalog/generate.py")).output();
+    let proto = String::from_utf8(generated.unwrap().stdout).unwrap();
+    assert_eq!(proto.matches("rpc ").count(), 2500);
+    let worker = Script::new(&proto).fixed("GetInvoice", json!({"id": "7"})).start();
+    let deployment = Deployment::builder().worker("company", worker.address()).start().await;
+    let alice = deployment.client("alice");
+
+    assert_eq!(alice.tool_names().await, ["run_code", "search_tools"]);
+    let cost = tokens(&json!(alice.tools().await).to_string());
+    assert!(cost <= 500, "the list costs {cost} tokens");
+    assert_eq!(alice.call("get_invoice", json!({"id": "7"})).await.string("id"), "7");
+    assert!(alice.call("run_code", json!({"code": "return 1"})).await.text().contains("sandbox.addresses"));
+
+    let (queries, mut missed) = (rows("queries.tsv"), Vec::new());
+    for row in &queries {
+        let found = alice.call("search_tools", json!({"query": row[0]})).await.text();
+        assert!(found.matches("\ntools.").count() <= 5);
+        if !found.contains(&format!("tools.{}(", row[1])) {
+            missed.push(&row[0]);
+        }
+    }
+    println!("list: {cost} tokens; search missed {} of {}: {missed:?}", missed.len(), queries.len());
+    assert!(queries.len() >= 50 && missed.len() * 10 <= queries.len());
+}
+
+#[tokio::test]
+async fn search_gives_signatures_of_only_what_the_caller_may_use() {
+    let (deployment, _sandbox) = with_sandbox(Deployment::builder()).await;
+    let search = json!({"query": "add a product to a basket", "limit": 25});
+
+    let found = deployment.client("alice").call("search_tools", search.clone()).await.text();
+    let signature = found.lines().nth(1).unwrap();
+    for part in ["tools.add_item({basket_id: string", "sku: string", "quantity?: number", "item_count: number"] {
+        assert!(signature.contains(part), "{signature}");
+    }
+    assert!(!found.contains("idempotency_key:") && found.contains("// [action] "), "{found}");
+
+    let reader = deployment.client("alice").token(&deployment.token("alice", "read"));
+    let found = reader.call("search_tools", search).await.text();
+    assert!(found.contains("tools.view_basket(") && !found.contains("tools.add_item("), "{found}");
+}
