@@ -41,7 +41,9 @@ fn confine() -> rustix::io::Result<()> {
     for resource in [Resource::Nofile, Resource::Nproc, Resource::Fsize, Resource::Core] {
         limit(resource, 0, 0)?;
     }
-    setpriority_process(None, 19)
+    // Below a frontend on the same machine, but not so low as to starve. It fails only if we are lower already.
+    setpriority_process(None, 5).ok();
+    Ok(())
 }
 
 pub(crate) fn out_of_time() -> String {

@@ -20,7 +20,7 @@ async fn thousands_of_tools_list_in_few_tokens_and_are_found_by_plain_words() {
     let deployment = Deployment::builder().worker("company", worker.address()).start().await;
     let alice = deployment.client("alice");
 
-    assert_eq!(alice.tool_names().await, ["run_code", "search_tools"]);
+    assert_eq!(alice.tool_names().await, ["search_tools", "run_code"]);
     let cost = tokens(&json!(alice.tools().await).to_string());
     assert!(cost <= 500, "the list costs {cost} tokens");
     assert_eq!(alice.call("get_invoice", json!({"id": "7"})).await.string("id"), "7");
