@@ -1,1 +1,12 @@
-//! MCP in every revision, on every transport.
+//! MCP itself: transports, revisions, listeners, tasks and limits.
+
+mod drain;
+mod lab;
+mod limits;
+mod listeners;
+mod older;
+mod requests;
+mod session;
+mod stdio;
+mod tasks;
+mod transport;
