@@ -19,6 +19,12 @@ enum Step {
 }
 use Step::*;
 
+impl Step {
+    fn has_acted(self) -> bool {
+        matches!(self, AfterTheWorkerActs | AfterTheCommit)
+    }
+}
+
 struct Case {
     step: Step,
     tool: &'static str,
@@ -68,7 +74,7 @@ impl Case {
     /// Retries on the other frontends, with an operator's help where it must have it.
     async fn find_the_way_forward(&self, bank: &Bank, survivors: &Deployment) {
         let Self { step, tool, subject, tab, .. } = self;
-        let acted = matches!(step, AfterTheWorkerActs | AfterTheCommit);
+        let acted = step.has_acted();
         assert_eq!(bank.effects(subject), usize::from(acted), "{subject}");
         let client = survivors.client(subject);
         let retry = persist(|| on_tab(&client, tool, tab)).await;
@@ -136,7 +142,10 @@ async fn a_frontend_paused_at_any_step_and_resumed_causes_no_second_effect() {
         let victim = &mut case.victim.frontends[0];
         victim.resume();
         let late = first.await.unwrap().unwrap();
-        let honest = ["ok", "outcome_unknown", "unavailable", "deadline_exceeded"];
+        let honest = match case.step.has_acted() {
+            true => &["ok", "outcome_unknown"][..],
+            false => &["ok", "unavailable", "deadline_exceeded"],
+        };
         assert!(honest.contains(&late.outcome()), "{}", late.body);
         // A drain waits for whatever it still means to do.
         victim.terminate();

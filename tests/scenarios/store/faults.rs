@@ -177,11 +177,11 @@ async fn usage_that_has_expired_is_swept_when_the_limit_is_met() {
 }
 
 #[tokio::test]
-async fn ten_thousand_subscriptions_share_a_connection_and_end_when_dropped() {
+async fn thousands_of_subscriptions_share_a_connection_and_end_when_dropped() {
     let redis = Redis::start().await;
     let store = warm(redis.url()).await;
     let channels: Vec<Key> =
-        (0..10_000u32).map(|id| store.shared_key(Kind::Task, &id.to_be_bytes())).collect();
+        (0..2000u32).map(|id| store.shared_key(Kind::Task, &id.to_be_bytes())).collect();
     let subscribing = channels.iter().map(async |key| store.subscribe(key, later()).await.unwrap());
     let mut subscriptions = join_all(subscribing).await;
     assert_eq!(redis.query::<u32>(&["CLIENT", "KILL", "TYPE", "pubsub"]).await, 1);

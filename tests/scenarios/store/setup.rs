@@ -9,7 +9,7 @@ use super::{
     acl::{PASSWORD, users},
     commit, keys, later, open, put, recovered, try_open,
 };
-use crate::harness::{Redis, eventually};
+use crate::harness::{Port, Redis, eventually};
 
 async fn refusal(settings: Value) -> String {
     format!("{:#}", try_open(settings, Role::All).await.err().expect("it was accepted"))
@@ -67,7 +67,7 @@ async fn a_password_comes_from_a_file_or_the_url_and_a_wrong_one_is_not_shown() 
 
 #[tokio::test]
 async fn a_server_of_another_topology_is_refused_with_the_setting_to_change() {
-    let bus = crate::harness::Port::reserve();
+    let bus = Port::reserve();
     let clustered = format!("cluster-enabled yes\ncluster-port {}", bus.number());
     let (plain, node, sentinel) = tokio::join!(
         Redis::start(),

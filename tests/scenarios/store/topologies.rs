@@ -9,7 +9,7 @@ use super::{
     assert_hears, attempt, commit, keys, later, next, open, put, recovered, replace, suite, value,
 };
 use crate::harness::{
-    Redis, Signal, installed,
+    Port, Redis, Signal, installed,
     redis::{Cluster, Sentinel, Tls},
 };
 
@@ -69,6 +69,24 @@ async fn the_suite_passes_under_sentinel_which_can_replace_a_living_primary() {
     let [key] = keys(&store);
     commit(&store, put(&key, "new")).await;
     assert!(servers.replica.query::<bool>(&["EXISTS", key.as_str()]).await);
+}
+
+#[tokio::test]
+async fn a_sentinel_that_keeps_naming_a_dead_primary_is_passed_over() {
+    let (primary, dead) = (Redis::start().await, Port::reserve());
+    let naming = async |port: u16| {
+        Redis::start_program("redis-sentinel", &format!("sentinel monitor shop 127.0.0.1 {port} 2")).await
+    };
+    let (stale, current) = tokio::join!(naming(dead.number()), naming(primary.address().port()));
+    let store = open(json!({
+        "url": stale.url(),
+        "seeds": [current.address()],
+        "sentinel": {"service": "shop"},
+        "timeout": "500ms",
+    }))
+    .await;
+    let [key] = keys(&store);
+    recovered(&store, &key).await;
 }
 
 #[tokio::test]

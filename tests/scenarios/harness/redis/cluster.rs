@@ -9,7 +9,7 @@ use crate::harness::{Port, eventually};
 pub struct Cluster {
     pub primaries: Vec<Redis>,
     pub replicas: Vec<Redis>,
-    buses: [Port; 4],
+    _buses: [Port; 4],
 }
 
 impl Cluster {
@@ -42,7 +42,7 @@ impl Cluster {
             primary.wait_for(&["CLUSTER", "INFO"], "cluster_state:ok").await;
             primary.wait_for_replica().await;
         }
-        Self { primaries: nodes, replicas, buses }
+        Self { primaries: nodes, replicas, _buses: buses }
     }
 
     /// The `store` section. It names one node.

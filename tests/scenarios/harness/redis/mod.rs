@@ -17,7 +17,7 @@ pub struct Redis {
     pub process: Process,
     command: Command,
     port: Port,
-    directory: TempDir,
+    _directory: TempDir,
 }
 
 impl Redis {
@@ -40,7 +40,7 @@ impl Redis {
         let mut command = Command::new(program.as_ref());
         command.arg(file).current_dir(&directory);
         let process = Process::spawn("redis", &mut command);
-        let mut redis = Self { process, command, port, directory };
+        let mut redis = Self { process, command, port, _directory: directory };
         redis.wait_until_ready().await;
         redis
     }

@@ -119,7 +119,7 @@ impl<'a> Exchange<'a> {
                 sleep(PAUSE).await;
             }
             // Boxed to keep this rare step out of the size of every call's future.
-            if let Err(fault) = Box::pin(self.redis.topology.refresh()).await {
+            if let Err(fault) = Box::pin(self.redis.topology.reconsider()).await {
                 self.redis.report(&fault);
             }
         }

@@ -51,8 +51,8 @@ impl Fault {
         match error.kind() {
             Some(NoScript) => Self::NoScript,
             Some(Moved | Ask | TryAgain) => Self::Moving,
-            Some(ReadOnly | MasterDown) => Self::Away(text),
-            Some(ClusterDown | BusyLoading | CrossSlot) => Self::Refused(text),
+            Some(ReadOnly | MasterDown | ClusterDown) => Self::Away(text),
+            Some(BusyLoading | CrossSlot) => Self::Refused(text),
             // Redis raises these before a script's first write, or not at all.
             _ if matches!(error.code(), "OOM" | "NOREPLICAS" | "MISCONF" | "BUSY") => {
                 Self::Refused(text)

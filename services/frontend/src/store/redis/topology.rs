@@ -43,6 +43,8 @@ struct Survey {
     guide: Option<MultiplexedConnection>,
     /// When the last one began, and how it ended.
     last: Option<(Instant, Result<(), Fault>)>,
+    /// Since when requests have failed while the guide saw no change.
+    doubted: Option<Instant>,
 }
 
 impl Topology {
@@ -72,6 +74,19 @@ impl Topology {
         }
     }
 
+    /// Refreshes after a request has failed. A guide that is cut off from its peers goes on giving
+    /// its old answer, so one that explains no failure within the timeout loses its turn.
+    pub async fn reconsider(&self) -> Result<(), Fault> {
+        {
+            let mut survey = self.survey.lock().await;
+            if survey.doubted.get_or_insert_with(Instant::now).elapsed() > self.connector.timeout {
+                (survey.guide, survey.doubted) = (None, None);
+                survey.turn += 1;
+            }
+        }
+        self.refresh().await
+    }
+
     /// Asks where the primaries are now. Callers that come together share the answer.
     pub async fn refresh(&self) -> Result<(), Fault> {
         let asked = Instant::now();
@@ -82,7 +97,7 @@ impl Topology {
         let began = Instant::now();
         let result = match survey.ask_around(&self.connector).await {
             Ok(layout) if layout == survey.layout => Ok(()),
-            Ok(layout) => self.adopt(&layout).map(|()| survey.layout = layout),
+            Ok(layout) => self.adopt(&layout).map(|()| (survey.layout, survey.doubted) = (layout, None)),
             Err(fault) => Err(fault),
         };
         survey.last = Some((began, result.clone()));
@@ -118,7 +133,7 @@ impl Survey {
         }
         let guides = [&connector.seeds[..], &self.layout.members].concat();
         let mut fault = Fault::Away("nobody to ask".into());
-        // One turn more than there are guides, since the kept connection may merely be stale.
+        // A kept connection may merely be stale, so its guide gets a second turn.
         for _ in 0..guides.len() + usize::from(self.guide.is_some()) {
             let address = &guides[self.turn % guides.len()];
             // Moved on beforehand, so that a guide that outlasts our caller is not asked next.
