@@ -75,7 +75,8 @@ async fn the_suite_passes_under_sentinel_which_can_replace_a_living_primary() {
 async fn a_sentinel_that_keeps_naming_a_dead_primary_is_passed_over() {
     let (primary, dead) = (Redis::start().await, Port::reserve());
     let naming = async |port: u16| {
-        Redis::start_program("redis-sentinel", &format!("sentinel monitor shop 127.0.0.1 {port} 2")).await
+        Redis::start_program("redis-sentinel", &format!("sentinel monitor shop 127.0.0.1 {port} 2"))
+            .await
     };
     let (stale, current) = tokio::join!(naming(dead.number()), naming(primary.address().port()));
     let store = open(json!({

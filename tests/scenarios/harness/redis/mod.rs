@@ -106,7 +106,9 @@ impl Redis {
 
     /// Repeats a command until its answer contains `text`.
     pub async fn wait_for(&self, words: &[&str], text: &str) {
-        let found = async || self.query::<String>(words).await.contains(text).then_some(());
+        // An error is no answer yet: a Sentinel closes the connections of a server that it promotes.
+        let found =
+            async || self.try_query::<String>(words).await.ok()?.contains(text).then_some(());
         eventually(&format!("{words:?} says {text}"), found).await;
     }
 

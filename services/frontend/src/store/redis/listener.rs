@@ -92,12 +92,10 @@ async fn align(node: &Node, wanted: HashSet<Key>, channels: &Arc<Channels>) -> R
     }
     let link = node.subscription_link(channels).await?;
     let Some(listener) = &link.listener else { return Ok(()) };
-    let (missing, unwanted): (Vec<_>, Vec<_>) = {
+    let (missing, surplus): (Vec<_>, Vec<_>) = {
         let confirmed = listener.confirmed.lock();
-        (
-            wanted.difference(&confirmed).cloned().collect(),
-            confirmed.difference(&wanted).cloned().collect(),
-        )
+        let missing = wanted.difference(&confirmed).cloned().collect();
+        (missing, confirmed.difference(&wanted).cloned().collect())
     };
     for batch in missing.chunks(BATCH) {
         let mut request = redis::pipe();
@@ -106,15 +104,16 @@ async fn align(node: &Node, wanted: HashSet<Key>, channels: &Arc<Channels>) -> R
         }
         node::send(&mut link.connection(), &request).await?;
     }
-    for batch in unwanted.chunks(BATCH) {
-        unsubscribe(&link, batch).await;
+    for batch in surplus.chunks(BATCH) {
+        // Some may have opened since this pass began.
+        unsubscribe(&link, batch.iter().filter(|channel| !channels.is_open(channel))).await;
     }
     Ok(())
 }
 
 /// redis-rs counts no reply for `SUNSUBSCRIBE`, so a `PING` supplies one. Any other reply means
 /// that requests and replies are out of step, and the connection must go.
-async fn unsubscribe(link: &Link, channels: &[Key]) {
+async fn unsubscribe(link: &Link, channels: impl Iterator<Item = &Key>) {
     let mut request = redis::pipe();
     for channel in channels {
         request.cmd("SUNSUBSCRIBE").arg(channel.as_str());

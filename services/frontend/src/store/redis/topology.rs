@@ -97,7 +97,9 @@ impl Topology {
         let began = Instant::now();
         let result = match survey.ask_around(&self.connector).await {
             Ok(layout) if layout == survey.layout => Ok(()),
-            Ok(layout) => self.adopt(&layout).map(|()| (survey.layout, survey.doubted) = (layout, None)),
+            Ok(layout) => {
+                self.adopt(&layout).map(|()| (survey.layout, survey.doubted) = (layout, None))
+            }
             Err(fault) => Err(fault),
         };
         survey.last = Some((began, result.clone()));
