@@ -39,31 +39,39 @@ pub struct Step {
 
 /// Called before the first user starts.
 pub fn begin(run: &Run) {
-    run.recorder.take_window();
-    run.pacer.set_rate(run.options.rate.or(run.options.ramp.map(|_| FIRST_RAMP_RATE)));
+    open_window(run, run.options.rate.or(run.options.ramp.map(|_| FIRST_RAMP_RATE)));
 }
 
 pub async fn conduct(run: &Run) -> Conducted {
     let options = &run.options;
-    let mut started = Instant::now();
-    // A run that is stopped while it warms up reports the warm-up.
-    if !options.warmup.is_zero() && run.pacer.hold_for(options.warmup).await {
-        run.recorder.take_window();
-        run.pacer.set_rate(options.rate);
-        started = Instant::now();
-    }
-    let (mut steps, mut best) = (Vec::new(), None);
     if let Some(bound) = options.ramp {
-        (steps, best) = ramp(run, bound).await;
-    } else {
-        tokio::select! {
-            _ = run.pacer.hold_for(options.time_limit().unwrap_or(Duration::MAX)) => {}
-            () = run.recorder.reached(options.calls.map_or(u64::MAX, Into::into)) => {}
-        }
+        let (steps, best) = ramp(run, bound).await;
+        run.pacer.stop();
+        return Conducted { measured: options.step, backlog: 0, steps, best };
+    }
+    let started = warm_up(run, options.rate).await;
+    tokio::select! {
+        _ = run.pacer.hold_for(options.time_limit().unwrap_or(Duration::MAX)) => {}
+        () = run.recorder.reached(options.calls.map_or(u64::MAX, Into::into)) => {}
     }
     run.pacer.stop();
-    let measured = if options.ramp.is_some() { options.step } else { started.elapsed() };
-    Conducted { measured, backlog: run.pacer.backlog(), steps, best }
+    let (measured, backlog) = (started.elapsed(), run.pacer.backlog());
+    Conducted { measured, backlog, steps: Vec::new(), best: None }
+}
+
+/// Returns when the window to be measured opened. If the run stops first, that is the warm-up.
+async fn warm_up(run: &Run, rate: Option<f64>) -> Instant {
+    let started = Instant::now();
+    if run.options.warmup.is_zero() || !run.pacer.hold_for(run.options.warmup).await {
+        return started;
+    }
+    open_window(run, rate);
+    Instant::now()
+}
+
+fn open_window(run: &Run, rate: Option<f64>) {
+    run.recorder.take_window();
+    run.pacer.set_rate(rate);
 }
 
 async fn ramp(run: &Run, bound: Duration) -> (Vec<Step>, Option<(Window, f64)>) {
@@ -72,8 +80,9 @@ async fn ramp(run: &Run, bound: Duration) -> (Vec<Step>, Option<(Window, f64)>) 
     let mut search = Search::default();
     let mut next = Some(options.rate.unwrap_or(FIRST_RAMP_RATE));
     while let Some(rate) = next {
-        run.recorder.take_window();
-        run.pacer.set_rate(Some(rate));
+        open_window(run, Some(rate));
+        // Each step warms up, so that an overloaded one does not spoil the next.
+        warm_up(run, Some(rate)).await;
         if !run.pacer.hold_for(options.step).await {
             break;
         }

@@ -56,7 +56,7 @@ pub struct Options {
     /// Stop after this many calls, or at --duration if that is given and comes first
     #[arg(long, value_name = "N", help_heading = "How hard")]
     pub calls: Option<NonZeroU64>,
-    /// Load for this long before measuring
+    /// Load for this long before measuring, and before each step of a ramp
     #[arg(long, default_value = "1s", value_parser = parse_duration, value_name = "TIME", help_heading = "How hard")]
     pub warmup: Duration,
     /// The load tester's own threads

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{bail, ensure};
 use tokio::sync::OnceCell;
+use url::Url;
 
 pub use self::script::from_options as script_from;
 use self::{basket::Basket, ledger::Ledger, script::Script, template::Variables};
@@ -18,7 +19,7 @@ use crate::{
     user::User,
 };
 
-/// The tools of the example shop. The first ones are all that `add` and `hot` need.
+// The tools of the example shop. `add` and `hot` need only the first three.
 const BASKET_TOOLS: &[&str] = &["create_basket", "add_item", "view_basket"];
 const PAYMENT_TOOLS: &[&str] = &["checkout", "list_payments"];
 const OTHER_SHOP_TOOLS: &[&str] = &["search_products", "read_reviews", "remove_item", "transfer"];
@@ -53,7 +54,7 @@ impl Workload {
         principals: &Principals,
     ) -> anyhow::Result<Self> {
         let is_fallback =
-            script.is_none() && options.scenario.is_none() && !is_dev_shop(survey, principals);
+            script.is_none() && options.scenario.is_none() && !is_dev_shop(options, survey);
         let default = if is_fallback { Scenario::List } else { Scenario::Shop };
         let scripted = |script: Script| {
             script.tools().try_for_each(|tool| require(survey, &[tool]))?;
@@ -83,14 +84,26 @@ impl Workload {
     pub fn principals(&self, available: &Principals) -> usize {
         if matches!(self.kind, Kind::Hot(_)) { 1 } else { available.count() }
     }
+
+    fn ledgers(&self) -> &[Ledger] {
+        match &self.kind {
+            Kind::Shop(ledgers) => ledgers,
+            _ => &[],
+        }
+    }
 }
 
-/// A tool called `checkout` may spend real money. So we shop unasked only where the server is
-/// Cloakroom, has the example's tools, and wants no token, which means `cloakroom dev`.
-fn is_dev_shop(survey: &Survey, principals: &Principals) -> bool {
+/// A tool called `checkout` may spend real money. So we shop unasked only in `cloakroom dev`: a
+/// Cloakroom on this machine that has the example's tools and answers without credentials.
+fn is_dev_shop(options: &Options, survey: &Survey) -> bool {
+    let is_local = |url: &Url| matches!(url.host_str(), Some("127.0.0.1" | "[::1]" | "localhost"));
+    let is_plain = |url: &Url| is_local(url) && url.query().is_none();
+    let anonymous =
+        options.token.is_none() && options.config.is_none() && options.headers.is_empty();
     let shop = [BASKET_TOOLS, PAYMENT_TOOLS, OTHER_SHOP_TOOLS].concat();
-    survey.server.eq_ignore_ascii_case("cloakroom")
-        && principals.get(0).authorization.is_none()
+    anonymous
+        && options.urls.iter().all(is_plain)
+        && survey.server.eq_ignore_ascii_case("cloakroom")
         && shop.iter().all(|tool| survey.tools.contains_key(*tool))
 }
 
@@ -156,15 +169,6 @@ pub async fn audit(user: &mut User, kit: Kit) {
         && (user.index == 0 || !matches!(run.workload.kind, Kind::Hot(_)))
     {
         basket.audit(user).await;
-    }
-}
-
-impl Workload {
-    fn ledgers(&self) -> &[Ledger] {
-        match &self.kind {
-            Kind::Shop(ledgers) => ledgers,
-            _ => &[],
-        }
     }
 }
 

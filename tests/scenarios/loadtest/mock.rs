@@ -28,6 +28,8 @@ pub enum Quirk {
     None,
     /// Speaks only 2025-06-18, with sessions, and answers in event streams.
     Older,
+    /// Takes 50 ms over each answer.
+    Slow,
     LosesWrites,
     IgnoresKeys,
     PaysTwice,
@@ -98,6 +100,9 @@ async fn answer(
     let (method, params) = (request["method"].as_str().unwrap(), &request["params"]);
     if quirk == Quirk::Older && method != "initialize" && !headers.contains_key("mcp-session-id") {
         return (StatusCode::BAD_REQUEST, "no session").into_response();
+    }
+    if quirk == Quirk::Slow {
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
     if quirk == Quirk::NeverAnswersCheckout && params["name"] == "checkout" {
         tokio::time::sleep(Duration::from_hours(1)).await;

@@ -9,7 +9,7 @@ use super::{
     mock::{HOSTILE_TEXT, Mock, Quirk},
     number, run, start,
 };
-use crate::harness::Signal;
+use crate::harness::{Signal, eventually};
 
 #[tokio::test]
 async fn a_url_alone_calls_no_tool_even_of_a_server_that_looks_like_the_shop() {
@@ -121,11 +121,31 @@ async fn a_ramp_that_no_rate_satisfies_steps_down_and_fails() {
 }
 
 #[tokio::test]
+async fn a_ramp_reports_its_highest_sustained_step() {
+    let mock = Mock::start(Quirk::Slow).await;
+    let report = run("--json -c 1 --ramp 1m --step 500ms --rate 16", &[&mock.url]).await.report(0);
+    let steps = report["ramp"].as_array().unwrap();
+    let best = steps.iter().rfind(|step| step["sustained"] == true).unwrap();
+    assert_eq!(report["offered_per_second"], best["offered_per_second"]);
+    assert_eq!(report["calls_per_second"], best["calls_per_second"]);
+    assert!(number(&report["offered_per_second"]) <= 22.0, "{report}");
+}
+
+#[tokio::test]
+async fn calls_that_queue_for_a_slow_server_count_their_wait() {
+    let mock = Mock::start(Quirk::Slow).await;
+    let report = run("--json -c 1 --rate 1000 --calls 10", &[&mock.url]).await.report(0);
+    // The tenth was due after 9 ms, and cannot have ended before 500 ms.
+    assert!(number(&report["latency_ms"]["max"]) >= 490.0, "{report}");
+    assert!(report["notes"].to_string().contains("The rate was not reached"));
+}
+
+#[tokio::test]
 async fn a_signal_ends_the_load_and_the_checks_still_run() {
     let mock = Mock::start(Quirk::PaysTwice).await;
     let mut process = start("--json -c 2 --duration 1h --scenario shop", &[&mock.url]);
     let paid = async || (mock.shop().payments.len() > 5).then_some(());
-    crate::harness::eventually("orders are paid", paid).await;
+    eventually("orders are paid", paid).await;
     process.signal(Signal::TERM);
     let report = finish(process).await.report(1);
     assert_eq!(keys(&report["checks"]["violations"]), ["duplicate_payment"]);
