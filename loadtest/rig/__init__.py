@@ -1,0 +1,1 @@
+"""Starts real deployments on loopback, for `loadtest/compare` and `tests/chaos`."""

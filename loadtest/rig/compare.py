@@ -1,0 +1,134 @@
+"""Measures Cloakroom and its peers in turn, over several rounds. See docs/performance.md."""
+
+import argparse
+import json
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from . import contenders
+from .contenders import PEERS, Programs
+from .measure import Figures, measure
+from .process import Rig, positive, run_program
+from .servers import Json, Product
+
+COLUMNS = {
+    "server_cpu_us": "server µs",
+    "worker_cpu_us": "worker µs",
+    "redis_cpu_us": "Redis µs",
+    "tester_cpu_us": "tester µs",
+    "calls_per_second": "ok/s",
+    "failed_per_second": "failed/s",
+    "p50_ms": "p50 ms",
+    "p99_ms": "p99 ms",
+    "rss_mib": "RSS MiB",
+}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "loadtest/compare",
+        description=__doc__,
+        epilog="Flags after -- go to cloakroom-loadtest, such as -- --scenario shop --http2.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--peers", nargs="*", choices=PEERS, default=PEERS, help="with no names, Cloakroom alone")
+    add("--connections", type=positive, default=64, help="for each server")
+    add("--frontends", type=positive, default=1, help="servers of each kind, side by side")
+    add("--rounds", type=positive, default=5, help="each figure is the median over these")
+    add("--duration", type=positive, default=5, help="seconds of each measurement")
+    add("--warmup", type=positive, default=3, help="seconds of load before it")
+    add("--load", type=positive, nargs="+", default=[], help="also offer these percentages of peak")
+    add("--overload-connections", type=positive, default=4096, help="for a --load above 100")
+    add("--binaries", type=Path, help="a folder with cloakroom and cloakroom-loadtest, prebuilt")
+    add("--peer-binaries", type=Path, help="a folder with the Rust peers from an earlier run")
+    add("--json", action="store_true", help="print JSON, with every round's figures")
+    own, extra = sys.argv[1:], list[str]()
+    if "--" in own:
+        own, extra = own[: own.index("--")], own[own.index("--") + 1 :]
+    return parser.parse_args(own, argparse.Namespace(extra=extra))
+
+
+def turn(
+    name: str, options: argparse.Namespace, programs: Programs
+) -> Iterator[tuple[str, Figures]]:
+    """One contender's rows in one round, from processes started for it alone."""
+    with Rig.open() as rig:
+        product = Product(rig, programs.product)
+        contender = contenders.start(name, options.frontends, rig, product, programs)
+
+        def load(seconds: int, connections: int, *flags: str) -> Figures:
+            count = ("--connections", connections * options.frontends)
+            return measure(product, contender, seconds, [*count, *flags], options.extra)
+
+        load(options.warmup, options.connections)
+        peak = load(options.duration, options.connections)
+        yield name, peak
+        for percent in options.load:
+            rate = ("--rate", str(peak["calls_per_second"] * percent / 100))
+            # A server sees overload only from more connections than it can keep busy.
+            connections = options.overload_connections if percent > 100 else options.connections
+            figures = load(options.duration, connections, *rate, "--max-errors", "100%")
+            yield f"{name} at {percent}%", figures
+
+
+def summarise(rounds: dict[str, list[Figures]], options: argparse.Namespace) -> Json:
+    def ratios(peer: str) -> list[float]:
+        pairs = zip(rounds[peer], rounds["cloakroom"], strict=True)
+        return [theirs["server_cpu_us"] / ours["server_cpu_us"] for theirs, ours in pairs]
+
+    settings = ("connections", "frontends", "rounds", "duration", "extra")
+    return {
+        **{f"ratio_vs_{peer}": median(ratios(peer)) for peer in options.peers},
+        "ratios_by_round": {peer: ratios(peer) for peer in options.peers},
+        "medians": {
+            row: {figure: median(each[figure] for each in taken) for figure in taken[0]}
+            for row, taken in rounds.items()
+        },
+        "by_round": rounds,
+        "settings": {name: getattr(options, name) for name in settings},
+        "cores": len(os.sched_getaffinity(0)),
+    }
+
+
+def print_table(summary: Json) -> None:
+    def cell(value: float | None) -> str:
+        return "-" if value is None else f"{value:.{(value < 10) + (value < 100)}f}"
+
+    print("CPU per successful call. Medians of the rounds.\n")
+    print(f"{'':20}", *(f"{title:>9}" for title in COLUMNS.values()))
+    for row, figures in summary["medians"].items():
+        print(f"{row:20}", *(f"{cell(figures.get(column)):>9}" for column in COLUMNS))
+    print()
+    for peer, ratios in summary["ratios_by_round"].items():
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"{peer} uses {median(ratios):.2f} times Cloakroom's CPU ({spread})")
+
+
+def main() -> bool:
+    options = parse_options()
+    programs = Programs.prepare(options.peers, options.binaries, options.peer_binaries)
+    names = list(dict.fromkeys(["cloakroom", *options.peers]))
+    rounds: dict[str, list[Figures]] = defaultdict(list)
+    for number in range(options.rounds):
+        # Each round starts one further on, so that no contender always follows the same one.
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
+            for row, figures in turn(name, options, programs):
+                rounds[row].append(figures)
+                cost = f"{figures['server_cpu_us']:.1f} µs"
+                print(f"round {number + 1}: {row}: {cost}", file=sys.stderr)
+    summary = summarise(rounds, options)
+    if options.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        print_table(summary)
+    return True
+
+
+if __name__ == "__main__":
+    run_program(main)
