@@ -30,8 +30,17 @@ pub async fn run(
         });
         services.spawn(cloakroom_shop::serve(listener, Default::default(), drained.clone()));
     }
+    if config.sandbox.addresses.is_empty() {
+        let (listener, addresses) = free_port().await?;
+        config.sandbox.addresses = addresses;
+        let options = super::sandbox::default_options()?;
+        services.spawn(cloakroom_sandbox::serve(listener, options, drained.clone()));
+    }
 
-    let frontend = Frontend::start(config, keys, Authenticator::local, drained.clone()).await?;
+    let starting = Frontend::start(config, keys, Authenticator::local, drained.clone());
+    let Some(frontend) = stop.run_until_cancelled(starting).await.transpose()? else {
+        return Ok(());
+    };
     let served = serve(frontend.clone(), stop).await;
     frontend.telemetry.flush().await;
     drained.cancel();
