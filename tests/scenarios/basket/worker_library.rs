@@ -78,7 +78,8 @@ async fn a_stream_stops_at_its_deadline() {
             request.set_timeout(Duration::from_millis(200));
             client.watch(request).await.ok()
         });
-        let mut errors = stream.await.into_inner().filter_map(|item| std::future::ready(item.err()));
+        let mut errors =
+            stream.await.into_inner().filter_map(|item| std::future::ready(item.err()));
         let end = tokio::time::timeout(PATIENCE, errors.next()).await.unwrap();
         assert_eq!(end.unwrap().code(), Code::DeadlineExceeded);
     }

@@ -13,7 +13,8 @@ fn rows(file: &str) -> Vec<Vec<String>> {
 
 #[tokio::test]
 async fn thousands_of_tools_list_in_few_tokens_and_are_found_by_plain_words() {
-    let generated = std::process::Command::new("python3").arg(repository("tests/catalog/generate.py")).output();
+    let generated =
+        std::process::Command::new("python3").arg(repository("tests/catalog/generate.py")).output();
     let proto = String::from_utf8(generated.unwrap().stdout).unwrap();
     assert_eq!(proto.matches("rpc ").count(), 2500);
     let worker = Script::new(&proto).fixed("GetInvoice", json!({"id": "7"})).start();
@@ -24,7 +25,13 @@ async fn thousands_of_tools_list_in_few_tokens_and_are_found_by_plain_words() {
     let cost = tokens(&json!(alice.tools().await).to_string());
     assert!(cost <= 500, "the list costs {cost} tokens");
     assert_eq!(alice.call("get_invoice", json!({"id": "7"})).await.string("id"), "7");
-    assert!(alice.call("run_code", json!({"code": "return 1"})).await.text().contains("sandbox.addresses"));
+    assert!(
+        alice
+            .call("run_code", json!({"code": "return 1"}))
+            .await
+            .text()
+            .contains("sandbox.addresses")
+    );
 
     let (queries, mut missed) = (rows("queries.tsv"), Vec::new());
     for row in &queries {
@@ -34,7 +41,11 @@ async fn thousands_of_tools_list_in_few_tokens_and_are_found_by_plain_words() {
             missed.push(&row[0]);
         }
     }
-    println!("list: {cost} tokens; search missed {} of {}: {missed:?}", missed.len(), queries.len());
+    println!(
+        "list: {cost} tokens; search missed {} of {}: {missed:?}",
+        missed.len(),
+        queries.len()
+    );
     assert!(queries.len() >= 50 && missed.len() * 10 <= queries.len());
 }
 
@@ -45,7 +56,12 @@ async fn search_gives_signatures_of_only_what_the_caller_may_use() {
 
     let found = deployment.client("alice").call("search_tools", search.clone()).await.text();
     let signature = found.lines().nth(1).unwrap();
-    for part in ["tools.add_item({basket_id: string", "sku: string", "quantity?: number", "item_count: number"] {
+    for part in [
+        "tools.add_item({basket_id: string",
+        "sku: string",
+        "quantity?: number",
+        "item_count: number",
+    ] {
         assert!(signature.contains(part), "{signature}");
     }
     assert!(!found.contains("idempotency_key:") && found.contains("// [action] "), "{found}");

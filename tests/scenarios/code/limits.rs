@@ -10,7 +10,10 @@ async fn runaway_programs_end_with_a_clear_error_while_others_are_served() {
     let (deployment, _sandbox) = with_sandbox(Deployment::builder()).await;
     let runaways = [
         ("for (;;) try { for (;;); } catch {}", "processor time"),
-        ("const all = []; for (;;) all.push('x'.repeat(1 << 22) + all.length, new ArrayBuffer(1 << 22))", "out of memory"),
+        (
+            "const all = []; for (;;) all.push('x'.repeat(1 << 22) + all.length, new ArrayBuffer(1 << 22))",
+            "out of memory",
+        ),
         ("const down = () => down() + 1; down()", "call stack"),
         ("for (;;) try { tools.list_payments() } catch {}", "at most 500 tool calls"),
         ("for (;;) await tools.nothing().catch(() => {})", "at most 500 tool calls"),
@@ -27,7 +30,11 @@ async fn runaway_programs_end_with_a_clear_error_while_others_are_served() {
 
     let (endings, ()) = tokio::join!(endings, usual);
     for ((code, expected), ending) in runaways.iter().zip(endings) {
-        assert!(ending.outcome() == "invalid_argument" && ending.text().contains(expected), "{code}: {}", ending.text());
+        assert!(
+            ending.outcome() == "invalid_argument" && ending.text().contains(expected),
+            "{code}: {}",
+            ending.text()
+        );
     }
 }
 
@@ -37,7 +44,8 @@ async fn one_caller_cannot_take_every_place_in_the_sandbox() {
         service Slow { rpc Wait(Empty) returns (Empty) { option (cloakroom.v1.tool).effect = EFFECT_READ; } }"#;
     let gate = Gate::default();
     let slow = Script::new(proto).fixed("Wait", serde_json::json!({})).gated("Wait", &gate).start();
-    let (deployment, _sandbox) = with_sandbox(Deployment::builder().worker("slow", slow.address())).await;
+    let (deployment, _sandbox) =
+        with_sandbox(Deployment::builder().worker("slow", slow.address())).await;
     let mallory = deployment.client("mallory");
 
     let waiting = [(); 4].map(|()| tokio::spawn(run(&mallory, "await tools.wait()").send()));

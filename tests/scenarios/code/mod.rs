@@ -10,7 +10,8 @@ use crate::harness::{client::Request, deployment::Builder, programs::listening, 
 
 /// A deployment in gateway mode, and its sandbox.
 async fn with_sandbox(builder: Builder) -> (Deployment, Process) {
-    let mut sandbox = Process::spawn("sandbox", &mut cloakroom(&["sandbox", "--listen", "127.0.0.1:0"]));
+    let mut sandbox =
+        Process::spawn("sandbox", &mut cloakroom(&["sandbox", "--listen", "127.0.0.1:0"]));
     let address = listening(&mut sandbox, "address").await;
     let config = format!("catalog: {{mode: gateway}}\nsandbox: {{addresses: ['{address}']}}");
     (builder.config(&config).start().await, sandbox)

@@ -31,7 +31,13 @@ async fn a_fifty_item_job_costs_a_tenth_of_the_tokens_as_one_program() {
     let (mut skus, mut cursor) = (Vec::new(), json!(""));
     while skus.len() < 50 {
         let page = alice.call("search_products", json!({"query": "", "cursor": cursor})).await;
-        skus.extend(page.data()["products"].as_array().unwrap().iter().map(|product| product["sku"].clone()));
+        skus.extend(
+            page.data()["products"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|product| product["sku"].clone()),
+        );
         cursor = page.data()["next_cursor"].clone();
     }
     skus.truncate(50);
@@ -62,7 +68,8 @@ async fn a_program_cut_off_after_two_of_three_payments_makes_three_in_all() {
     let gate = Gate::default();
     let bank = Script::new(BANK).unary("Pay", async |call| Ok(call.json)).fixed("Rate", json!({}));
     let bank = bank.gated("Rate", &gate).start();
-    let (mut deployment, _sandbox) = with_sandbox(Deployment::builder().frontends(2).worker("bank", bank.address())).await;
+    let (mut deployment, _sandbox) =
+        with_sandbox(Deployment::builder().frontends(2).worker("bank", bank.address())).await;
     let alice = deployment.client("alice");
     // The payees differ from run to run, unless chance and the clock are journaled too.
     let code = "const pay = n => tools.pay({to: `${n} ${Math.random()} ${Date.now()}`});
@@ -79,7 +86,8 @@ async fn a_program_cut_off_after_two_of_three_payments_makes_three_in_all() {
 
     let alice = alice.via(1);
     let retry = run_keyed(&alice, "job", code).await;
-    let paid: Vec<_> = bank.calls("Pay").iter().map(|call| call.json["to"].as_str().unwrap().to_owned()).collect();
+    let paid: Vec<_> =
+        bank.calls("Pay").iter().map(|call| call.json["to"].as_str().unwrap().to_owned()).collect();
     assert_eq!((paid.len(), retry.text()), (3, paid.join(",")));
 
     let again = run_keyed(&alice, "job", code).await;
@@ -112,7 +120,12 @@ async fn a_program_that_reads_a_review_and_pays_stops_for_approval_and_resumes()
 async fn a_program_without_a_key_resumes_from_an_approval_too() {
     let tools = "tools: {shop.v1.Baskets/RemoveItem: {approval: always}}";
     let shop = Shop::start(&[]).await;
-    let (deployment, _sandbox) = with_sandbox(Deployment::builder().frontends(2).worker_with("shop", &[shop.address()], tools)).await;
+    let (deployment, _sandbox) = with_sandbox(Deployment::builder().frontends(2).worker_with(
+        "shop",
+        &[shop.address()],
+        tools,
+    ))
+    .await;
     let alice = deployment.client("alice");
     let basket = alice.create_basket().await;
     let code = format!(
@@ -130,10 +143,14 @@ async fn inner_calls_pass_every_check_that_direct_calls_do() {
     let (deployment, _sandbox) = with_sandbox(Deployment::builder()).await;
     let (alice, bob) = (deployment.client("alice"), deployment.client("bob"));
     let basket = alice.create_basket().await;
-    let caught = |call: &str| format!("try {{ await tools.{call} }} catch (error) {{ return error.code }}");
+    let caught =
+        |call: &str| format!("try {{ await tools.{call} }} catch (error) {{ return error.code }}");
     let pay = "await tools.transfer({to: 'carol', amount_cents: 5})";
 
-    assert_eq!(run(&bob, &caught(&format!("view_basket({{basket_id: '{basket}'}})"))).await.text(), "handle_invalid");
+    assert_eq!(
+        run(&bob, &caught(&format!("view_basket({{basket_id: '{basket}'}})"))).await.text(),
+        "handle_invalid"
+    );
     assert_eq!(run(&bob, &caught("create_basket({colour: 1})")).await.text(), "invalid_argument");
     assert_eq!(run(&bob, &caught("run_code({code: ''})")).await.text(), "not_found");
     let reader = bob.token(&deployment.token("bob", "read"));
@@ -150,13 +167,17 @@ async fn inner_calls_pass_every_check_that_direct_calls_do() {
 async fn inner_calls_run_in_parallel_under_the_programs_deadline() {
     let gate = Gate::default();
     let bank = Script::new(BANK).fixed("Rate", json!({})).gated("Rate", &gate).start();
-    let (deployment, _sandbox) = with_sandbox(Deployment::builder().worker("bank", bank.address())).await;
+    let (deployment, _sandbox) =
+        with_sandbox(Deployment::builder().worker("bank", bank.address())).await;
     let alice = deployment.client("alice");
     let code = "return (await Promise.all([1, 2, 3].map(() => tools.rate()))).length";
 
     let running = tokio::spawn(run(&alice, code).send());
     bank.called("Rate", 3).await;
-    assert_eq!(run(&alice, code).meta("cloakroom/timeoutMs", 300).await.outcome(), "deadline_exceeded");
+    assert_eq!(
+        run(&alice, code).meta("cloakroom/timeoutMs", 300).await.outcome(),
+        "deadline_exceeded"
+    );
     gate.open();
     assert_eq!(running.await.unwrap().text(), "3");
 }
@@ -168,7 +189,10 @@ async fn an_error_gives_the_line_the_cause_and_the_writes_that_stand() {
     for (code, expected) in [
         ("let a;\nlet = = 1", ["Line 2", "SyntaxError"]),
         ("console.log('here');\n\nnull.x", ["Line 3: TypeError", "here"]),
-        ("await tools.create_basket();\nawait tools.add_item({})", ["Line 2: Error: invalid_argument", "1 × create_basket"]),
+        (
+            "await tools.create_basket();\nawait tools.add_item({})",
+            ["Line 2: Error: invalid_argument", "1 × create_basket"],
+        ),
         ("\ntools.read_reviews({}); return 1", ["Line 2", "sku"]),
         ("await new Promise(() => {})", ["invalid_argument", "nothing will settle"]),
         ("await fetch('x')", ["Line 1", "fetch is not defined"]),
@@ -178,6 +202,9 @@ async fn an_error_gives_the_line_the_cause_and_the_writes_that_stand() {
         assert!(expected.iter().all(|part| text.contains(part)), "{code}: {text}");
     }
 
-    assert_eq!(run(&alice, "globalThis.left = 1; console.log('a', {b: 2n}); return [1]").await.text(), "a {\"b\":\"2\"}\n[1]");
+    assert_eq!(
+        run(&alice, "globalThis.left = 1; console.log('a', {b: 2n}); return [1]").await.text(),
+        "a {\"b\":\"2\"}\n[1]"
+    );
     assert_eq!(run(&alice, "return typeof left").await.text(), "undefined");
 }

@@ -1,1 +1,12 @@
-//! Tokens, issuers, scopes, configuration and the commands.
+//! Who is calling: tokens, scopes, keys and limits, and the commands that set them up.
+
+mod commands;
+pub mod issuer;
+mod issuer_keys;
+mod limits;
+mod manual;
+mod providers;
+mod rotation;
+mod scopes;
+mod secrecy;
+mod sign_in;
