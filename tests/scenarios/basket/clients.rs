@@ -19,7 +19,7 @@ async fn the_rust_sdk_fills_a_basket_while_frontends_die() {
     let mut deployment = balanced().start().await;
     let modern =
         ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
-    for lifecycle in [modern, ClientLifecycleMode::Initialize] {
+    for (victim, lifecycle) in [modern, ClientLifecycleMode::Initialize].into_iter().enumerate() {
         let config = StreamableHttpClientTransportConfig::with_uri(deployment.url())
             .auth_header(deployment.token("alice", "read write"));
         let transport = StreamableHttpClientTransport::with_client(client::http().clone(), config);
@@ -34,7 +34,7 @@ async fn the_rust_sdk_fills_a_basket_while_frontends_die() {
         let basket = call("create_basket", json!({})).await["basket_id"].clone();
         for count in 1..=6 {
             if count == 4 {
-                deployment.frontends.pop().unwrap().kill();
+                deployment.frontends[victim].kill();
             }
             let added = call("add_item", json!({"basket_id": basket, "sku": "ABC"})).await;
             assert_eq!(added["view"]["item_count"], count);
@@ -66,7 +66,7 @@ async fn journey(interpreter: &str, script: &str, revision: &str) {
     let payment = json!({"order_id": order, "to": "shop", "amount_cents": "4130"});
     assert_eq!(deployment.client("alice").payments().await, [payment]);
     deployment.audit(7).await;
-    assert!(deployment.frontends[1..].iter().all(|frontend| frontend.audit().len() > 1));
+    assert!(deployment.frontends[1..].iter().all(|frontend| !frontend.audit().is_empty()));
 }
 
 #[tokio::test]

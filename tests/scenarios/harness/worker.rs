@@ -5,6 +5,7 @@ use std::{
     net::SocketAddr,
     sync::{Arc, Mutex},
     thread::JoinHandle,
+    time::{Duration, Instant},
 };
 
 use axum::extract::{Request, State};
@@ -23,7 +24,7 @@ use tonic::{
 use tonic_health::server::{HealthReporter, HealthService};
 
 use super::{
-    Port, Script, eventually,
+    PATIENCE, Port, Script, eventually,
     script::{Call, Replies},
 };
 
@@ -100,7 +101,7 @@ impl Worker {
             .add_service(reflection.build_v1().unwrap())
             .add_service(tonic_health::pb::health_server::HealthServer::new(health));
 
-        let listener = std::net::TcpListener::bind(self.address()).unwrap();
+        let listener = listen(self.address());
         listener.set_nonblocking(true).unwrap();
         let stop = CancellationToken::new();
         let guard = stop.clone().drop_guard();
@@ -113,6 +114,18 @@ impl Worker {
             }));
         });
         self.running = Some((guard, thread));
+    }
+}
+
+/// A process that another test is spawning holds a copy of the last listener until it execs.
+fn listen(address: SocketAddr) -> std::net::TcpListener {
+    let start = Instant::now();
+    loop {
+        match std::net::TcpListener::bind(address) {
+            Ok(listener) => return listener,
+            Err(error) => assert!(start.elapsed() < PATIENCE, "cannot listen: {error}"),
+        }
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 
