@@ -15,6 +15,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let findings = check::run(&process::load_config(Some(&args.config))?).await?;
     write!(std::io::stdout(), "{findings}")?;
     let errors = findings.errors();
-    anyhow::ensure!(errors == 0, "{errors} of these problems must be fixed");
+    anyhow::ensure!(
+        errors == 0,
+        "the check found {errors} error{}",
+        if errors == 1 { "" } else { "s" }
+    );
     Ok(())
 }

@@ -6,8 +6,9 @@ use super::{Backend, Catalog, Effect, Entry, List, Problem, Severity, roster::Ro
 use crate::{store::Store, workers::Context};
 
 pub struct Findings {
-    catalog: Catalog,
-    problems: Vec<Problem>,
+    pub catalog: Catalog,
+    /// Warnings, then errors.
+    pub problems: Vec<Problem>,
 }
 
 /// Asks the workers, and never the store. The error is for settings that `serve` would refuse.
@@ -73,6 +74,7 @@ impl fmt::Display for Findings {
         self.table(f, "PROMPT", &[List::Prompts])?;
         let listed = match self.catalog.is_gateway() {
             true => "only search_tools and run_code",
+            false if tools == 0 => "only read_output",
             false => "these and read_output",
         };
         let cost = tokens(&self.catalog.render(List::Tools, |_| true));

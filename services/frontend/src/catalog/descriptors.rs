@@ -69,7 +69,7 @@ pub struct Files {
 impl Files {
     /// Whether a service is there for the frontend's use, and not for its callers'.
     pub fn is_plumbing(service: &str) -> bool {
-        ["grpc.reflection.", "grpc.health.", "cloakroom.v1."].iter().any(|p| service.starts_with(p))
+        service.starts_with("grpc.reflection.") || service.starts_with("cloakroom.v1.")
     }
 
     pub fn add(&mut self, file: Bytes) -> anyhow::Result<()> {

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use cloakroom_proto::v1::ToolOptions;
 use heck::ToSnakeCase;
 use prost_reflect::{DescriptorPool, MethodDescriptor};
@@ -68,8 +68,14 @@ pub async fn run(request: Request) -> anyhow::Result<String> {
     let Some(served) = reflected.as_ref().or(sources.as_ref()) else {
         bail!("cannot read the worker's descriptors: {trouble}");
     };
-    let Some(first) = served.services().next() else {
-        ensure!(served.broken().is_empty(), "{0}: {1}", served.broken()[0].0, served.broken()[0].1);
+    // Health checks and the like are offered only by a worker that has nothing else.
+    let (standard, own): (Vec<_>, Vec<_>) =
+        served.methods().partition(|method| method.full_name().starts_with("grpc."));
+    let methods = if own.is_empty() { standard } else { own };
+    let Some(first) = methods.first() else {
+        if let [(service, reason), ..] = served.broken() {
+            bail!("{service} cannot be served: {reason}");
+        }
         bail!("the worker has no services");
     };
 
@@ -93,33 +99,41 @@ pub async fn run(request: Request) -> anyhow::Result<String> {
         let types = Types::new(descriptors.pool(), &Default::default());
         Builder::new(descriptors, types, Backend::Worker(worker.clone()))
     };
-    let methods =
-        Methods { served, builder: builder(served), sources: sources.as_deref().map(builder) };
-    methods.write(&mut yaml)?;
-    if let (Some(reflected), Some(sources)) = (&reflected, &sources) {
-        write_fields(&mut yaml, reflected, sources.pool())?;
+    let tools = Tools {
+        annotated: methods.iter().any(|method| has_option(method, &["tool", "resource", "prompt"])),
+        builder: builder(served),
+        sources: sources.as_deref().map(builder),
+    };
+    tools.write(&mut yaml, &methods, served.broken())?;
+    if let (Some(_), Some(sources)) = (&reflected, &sources) {
+        write_fields(&mut yaml, &methods, sources.pool())?;
     }
     Ok(yaml)
 }
 
-struct Methods<'a> {
-    served: &'a Descriptors,
+struct Tools {
+    /// Whether the worker's authors chose what to serve, so that the rest is private.
+    annotated: bool,
     builder: Builder,
     /// Has the comments that reflection lost.
     sources: Option<Builder>,
 }
 
-impl Methods<'_> {
-    fn write(&self, yaml: &mut String) -> std::fmt::Result {
+impl Tools {
+    fn write(
+        &self,
+        yaml: &mut String,
+        methods: &[MethodDescriptor],
+        broken: &[(String, String)],
+    ) -> std::fmt::Result {
         writeln!(yaml, "    tools:")?;
-        for (service, reason) in self.served.broken() {
+        for (service, reason) in broken {
             writeln!(
                 yaml,
                 "      # {}",
                 schema::tidy(&format!("{service} cannot be served: {reason}"))
             )?;
         }
-        let methods: Vec<_> = self.served.methods().collect();
         let mut wanted = HashMap::<_, usize>::new();
         let builtins =
             Offer::builtins(Role::All).entries.into_iter().map(|entry| entry.key.clone());
@@ -127,7 +141,7 @@ impl Methods<'_> {
             *wanted.entry(name).or_default() += 1;
         }
         let mut taken: BTreeSet<_> = wanted.keys().cloned().collect();
-        for method in &methods {
+        for method in methods {
             let name = (wanted[&Builder::declared_name(method)] > 1).then(|| {
                 let service = method.parent_service();
                 let prefixed = |prefix| format!("{prefix}_{}", method.name()).to_snake_case();
@@ -148,9 +162,8 @@ impl Methods<'_> {
         name: Option<String>,
     ) -> std::fmt::Result {
         let key = method_key(method);
-        let has = |option| schema::option::<()>(&method.options(), option).is_some();
         let own = schema::option::<ToolOptions>(&method.options(), "cloakroom.v1.tool");
-        if own.is_none() && (has("cloakroom.v1.resource") || has("cloakroom.v1.prompt")) {
+        if own.is_none() && has_option(method, &["resource", "prompt"]) {
             return writeln!(yaml, "      # {key} is served by its own options.");
         }
         if Builder::completes(method) {
@@ -169,6 +182,9 @@ impl Methods<'_> {
         let remark =
             if own.is_some() { "  # has its own options; `enabled: false` hides it" } else { "" };
         writeln!(yaml, "      {key}:{remark}")?;
+        if own.is_none() && self.annotated {
+            writeln!(yaml, "        enabled: false  # the worker does not offer it as a tool")?;
+        }
         if let Some(name) = name {
             writeln!(yaml, "        name: {name}  # its usual name is not unique")?;
         }
@@ -176,6 +192,7 @@ impl Methods<'_> {
             let sourced = self.sources.as_ref().map_or("", |sources| sources.comment(method));
             match (self.builder.comment(method), sourced) {
                 ("", "") => writeln!(yaml, "        # description: What it does, for the model.")?,
+                (_, "") if own.is_some() => {}
                 ("", text) | (text, _) => writeln!(yaml, "        description: {}", quoted(text))?,
             }
         }
@@ -193,6 +210,11 @@ impl Methods<'_> {
     }
 }
 
+fn has_option(method: &MethodDescriptor, names: &[&str]) -> bool {
+    let has = |name| schema::option::<()>(&method.options(), &format!("cloakroom.v1.{name}"));
+    names.iter().any(|name| has(name).is_some())
+}
+
 fn sounds_like_a_read(method: &str) -> bool {
     let name = method.to_snake_case();
     let mut words = name.split('_').skip_while(|word| *word == "batch");
@@ -200,24 +222,23 @@ fn sounds_like_a_read(method: &str) -> bool {
         && !words.any(|word| SECOND_THOUGHTS.contains(&word))
 }
 
-/// Descriptions of the arguments that have a comment in `sources` and none by reflection.
+/// Descriptions of the arguments that have a comment in `sources` and no option that says more.
 fn write_fields(
     yaml: &mut String,
-    reflected: &Descriptors,
+    methods: &[MethodDescriptor],
     sources: &DescriptorPool,
 ) -> std::fmt::Result {
-    let mut queue: Vec<_> = reflected.methods().map(|method| method.input()).collect();
+    let mut queue: Vec<_> = methods.iter().map(MethodDescriptor::input).collect();
     let files: Vec<_> = sources.files().collect();
     let comments: Vec<_> = files.iter().map(schema::comments).collect();
     let (mut seen, mut descriptions) = (BTreeSet::new(), BTreeMap::new());
     while let Some(message) = queue.pop() {
-        let has_comments = message.parent_file_descriptor_proto().source_code_info.is_some();
         if message.package_name() == "google.protobuf"
             || !seen.insert(message.full_name().to_owned())
         {
             continue;
         }
-        let source = sources.get_message_by_name(message.full_name()).filter(|_| !has_comments);
+        let source = sources.get_message_by_name(message.full_name());
         for field in message.fields() {
             queue.extend(field.kind().as_message().cloned());
             let own = schema::option::<cloakroom_proto::v1::FieldOptions>(

@@ -54,6 +54,12 @@ impl Member {
             == workers::Config { addresses: self.config.addresses.clone(), ..config.clone() }
     }
 
+    /// Takes over from the same worker under other settings, which may be down just now.
+    pub fn succeed(&mut self, earlier: &Self) {
+        let record = earlier.served.as_ref().map(|served| served.record().clone());
+        self.served = record.map(|record| self.worker.intern(record.into()));
+    }
+
     /// Brings `offer` up to date. After an error it is as it was.
     pub async fn follow(&mut self) -> anyhow::Result<()> {
         let survey = self.worker.survey();
@@ -65,7 +71,9 @@ impl Member {
             None => None,
         };
         self.surveyed |= survey.is_complete();
-        if let Some(latest) = latest.filter(|latest| self.served.as_ref() != Some(latest)) {
+        if let Some(latest) = latest.or_else(|| self.served.clone())
+            && (self.offer.is_none() || self.served.as_ref() != Some(&latest))
+        {
             let (config, descriptors) = (self.config.clone(), latest.clone());
             let backend = Backend::Worker(self.worker.clone());
             let offer = spawn_blocking(move || Offer::new(&config, &descriptors, backend)).await?;

@@ -47,7 +47,13 @@ impl Offer {
     pub fn new(config: &workers::Config, descriptors: &Descriptors, backend: Backend) -> Self {
         let mut offer = Self { worker: config.name.clone(), ..Self::default() };
         for (service, reason) in descriptors.broken() {
-            offer.report(Severity::Error, format!("{service} is skipped: {reason}"));
+            let mut keys =
+                config.tools.keys().chain(config.resources.keys()).chain(config.prompts.keys());
+            let named = keys.any(|key| key.split('/').next() == Some(service));
+            // With no `tools`, the worker relies on its own options, and this service may have some.
+            let wanted = named || config.tools.is_empty() && !service.starts_with("grpc.");
+            let severity = if wanted { Severity::Error } else { Severity::Warning };
+            offer.report(severity, format!("{service} is skipped: {reason}"));
         }
         for stray in selection::strays(config, descriptors) {
             offer.report(Severity::Error, stray);

@@ -91,7 +91,13 @@ impl Roster {
                 before[position].worker.set_addresses(&config.addresses)?;
                 before.swap_remove(position)
             }
-            None => Member::start(config, &self.context, &self.store)?,
+            None => {
+                let mut member = Member::start(config, &self.context, &self.store)?;
+                if let Some(earlier) = before.iter().find(|m| m.worker.name == member.worker.name) {
+                    member.succeed(earlier);
+                }
+                member
+            }
         };
         self.members.push(member);
         Ok(())

@@ -15,13 +15,16 @@ const TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 /// How often a record is written again, to keep it from expiring and to replace one that was lost.
 const RENEWAL: Duration = Duration::from_secs(600);
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// After a failure the store is left alone for this long, so that it holds up little else.
+const PAUSE: Duration = Duration::from_secs(5);
 
 /// One shared record.
 pub(super) struct Shelf {
     store: Store,
     key: Key,
     /// The hash of what we last wrote, and when.
-    written: Option<(blake3::Hash, Instant)>,
+    written: Option<([u8; 32], Instant)>,
+    failed: Option<Instant>,
 }
 
 /// The store did not answer.
@@ -33,12 +36,13 @@ impl Shelf {
             key: store.shared_key(Kind::Catalog, id.as_bytes()),
             store: store.clone(),
             written: None,
+            failed: None,
         }
     }
 
     /// A record that this release cannot read counts as none.
-    pub async fn get<T: Message + Default>(&self) -> Result<Option<T>, Away> {
-        let entry = self.store.get(&self.key, Instant::now() + TIMEOUT).await.map_err(|_| Away)?;
+    pub async fn get<T: Message + Default>(&mut self) -> Result<Option<T>, Away> {
+        let entry = self.store.get(&self.key, self.deadline()?).await.map_err(|_| self.fail())?;
         Ok(entry.and_then(|entry| stored::decode(entry.value).ok()))
     }
 
@@ -47,14 +51,25 @@ impl Shelf {
         if self.written.is_some_and(|(hash, at)| hash == version && at.elapsed() < RENEWAL) {
             return Ok(());
         }
-        self.written = None;
+        let deadline = self.deadline()?;
         let writes = vec![(self.key.clone(), stored::put(record, TTL))];
-        let commit = Commit { writes, ..Commit::default() };
-        match self.store.commit(&commit, Instant::now() + TIMEOUT).await {
-            Ok(Outcome::Committed(_)) => self.written = Some((version.into(), Instant::now())),
-            _ => return Err(Away),
+        match self.store.commit(&Commit { writes, ..Commit::default() }, deadline).await {
+            Ok(Outcome::Committed(_)) => self.written = Some((version, Instant::now())),
+            _ => return Err(self.fail()),
         }
         Ok(())
+    }
+
+    fn deadline(&self) -> Result<Instant, Away> {
+        match self.failed {
+            Some(failed) if failed.elapsed() < PAUSE => Err(Away),
+            _ => Ok(Instant::now() + TIMEOUT),
+        }
+    }
+
+    fn fail(&mut self) -> Away {
+        self.failed = Some(Instant::now());
+        Away
     }
 
     /// Whether this frontend has written the record.

@@ -135,7 +135,9 @@ impl Connection {
                 _ => Pulse::Serving,
             },
             Ok(Err(Fault::Broken(_) | Fault::TurnedAway)) if self.is_closing() => Pulse::Closed,
-            Ok(Err(fault)) if fault.is_the_replicas() => Pulse::NotServing,
+            Ok(Err(fault)) if fault.is_the_replicas() && !fault.is_unimplemented() => {
+                Pulse::NotServing
+            }
             Ok(Err(_)) => Pulse::Unserved,
             Err(_) => Pulse::Silent,
         }

@@ -61,7 +61,8 @@ pub enum Health {
 #[derive(Default)]
 struct Slot {
     current: Mutex<Option<Arc<Connection>>>,
-    /// Held while connecting, so that waiting calls share one attempt. It holds when one last failed.
+    /// Held while connecting, so that waiting calls share an attempt. It has the time at which the
+    /// last failed one began.
     connecting: tokio::sync::Mutex<Option<Instant>>,
     questioned: Mutex<Option<Instant>>,
 }
@@ -129,10 +130,11 @@ impl Endpoint {
         let attempt = async move {
             let mut failed = slot.connecting.lock().await;
             if slot.open_connection().is_none() && failed.is_none_or(|failed| failed < asked) {
+                let began = Instant::now();
                 match endpoint.dial().await {
                     Ok(connection) => *slot.current.lock() = Some(Arc::new(connection)),
                     Err(error) => {
-                        *failed = Some(Instant::now());
+                        *failed = Some(began);
                         endpoint.mark_down(format!("{error:#}"));
                     }
                 }

@@ -108,6 +108,9 @@ impl Status {
             Grpc::OutOfRange | Grpc::ResourceExhausted if self.is_oversized_reply() => {
                 too_large("the service can send")
             }
+            Grpc::ResourceExhausted if self.message.contains("message larger than max") => {
+                CallError::invalid_argument("The request is larger than the service accepts.")
+            }
             Grpc::InvalidArgument | Grpc::OutOfRange => quoting(
                 Code::InvalidArgument,
                 "The service refused the arguments.",
@@ -194,8 +197,13 @@ impl Fault {
         }
     }
 
+    /// A proxy that has no route for a method says so in HTTP.
     pub fn is_unimplemented(&self) -> bool {
-        matches!(self, Self::Status(Status { code: Grpc::Unimplemented, .. }))
+        matches!(
+            self,
+            Self::Status(Status { code: Grpc::Unimplemented, .. })
+                | Self::Http(StatusCode::NOT_FOUND)
+        )
     }
 
     /// `untrusted` is whether the operation's output is.

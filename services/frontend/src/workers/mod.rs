@@ -18,16 +18,14 @@ mod stream;
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::ensure;
-use arc_swap::ArcSwap;
 use bytes::Bytes;
 use http::HeaderMap;
 use tokio::{
     sync::{Notify, Semaphore, broadcast},
     time::Instant,
 };
-use tokio_util::sync::CancellationToken;
 
-use self::replicas::{Replicas, Shared, parse_addresses};
+use self::replicas::{Replicas, parse_addresses};
 pub use self::{
     call::Replies,
     config::Config,
@@ -120,21 +118,9 @@ impl Worker {
 
     fn launch(config: &Config, context: &Context, reflects: bool) -> anyhow::Result<Self> {
         ensure!(!config.name.is_empty(), "it needs a `name`");
-        let hosts = parse_addresses(&config.addresses)?;
-        config.tls.as_ref().map(Tls::connector).transpose()?;
-        let stop = CancellationToken::new();
-        let shared = Shared {
-            name: config.name.clone(),
-            tls: config.tls.clone(),
-            secrets: Arc::new(ArcSwap::from_pointee(credentials::read_metadata(&config.metadata)?)),
-            reflects,
-            context: context.clone(),
-            stop: stop.clone(),
-            schemas: Default::default(),
-        };
-        let replicas = Arc::new(Replicas::new(shared, hosts));
-        let maintain = replicas.clone().maintain(config.metadata.clone());
-        tokio::spawn(stop.run_until_cancelled_owned(maintain));
+        let replicas = Arc::new(Replicas::new(config, context, reflects)?);
+        let maintain = replicas.clone().maintain(config.metadata.clone(), replicas::resolve);
+        tokio::spawn(replicas.shared.stop.clone().run_until_cancelled_owned(maintain));
         let calls = config.max_concurrent_calls.map_or(DEFAULT_CONCURRENT_CALLS, u32::from);
         let permits = Arc::new(Semaphore::new(calls as usize));
         Ok(Self { name: config.name.clone(), replicas, permits })

@@ -76,8 +76,9 @@ async fn follow_schema(endpoint: &Endpoint, connection: &Connection, announced: 
 }
 
 async fn follow_announcements(endpoint: &Endpoint, connection: &Connection, announced: &Notify) {
-    while !listen(endpoint, connection, announced).await.is_err_and(|f| f.fate() == Fate::Refused) {
-        sleep(LONGEST_PAUSE * 5).await;
+    let unserved = |fault: Fault| fault.is_unimplemented() || fault.fate() == Fate::Refused;
+    while !listen(endpoint, connection, announced).await.is_err_and(unserved) {
+        sleep(LONGEST_PAUSE).await;
     }
     std::future::pending().await
 }

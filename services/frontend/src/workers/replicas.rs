@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    io,
     net::SocketAddr,
     sync::{
         Arc, Weak,
@@ -19,7 +20,7 @@ use tokio::{net::lookup_host, sync::watch, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Context,
+    Config, Context,
     credentials::{Secret, Tls, read_metadata},
     endpoint::{Endpoint, Report},
     monitor,
@@ -40,7 +41,7 @@ pub(super) struct Shared {
     pub reflects: bool,
     pub context: Context,
     pub stop: CancellationToken,
-    pub schemas: Mutex<Vec<Weak<Descriptors>>>,
+    schemas: Mutex<Vec<Weak<Descriptors>>>,
 }
 
 impl Shared {
@@ -86,14 +87,24 @@ pub(super) fn parse_addresses(addresses: &[String]) -> anyhow::Result<Vec<Author
 }
 
 impl Replicas {
-    pub fn new(shared: Shared, hosts: Vec<Authority>) -> Self {
-        Self {
+    pub fn new(config: &Config, context: &Context, reflects: bool) -> anyhow::Result<Self> {
+        config.tls.as_ref().map(Tls::connector).transpose()?;
+        let shared = Shared {
+            name: config.name.clone(),
+            tls: config.tls.clone(),
+            secrets: Arc::new(ArcSwap::from_pointee(read_metadata(&config.metadata)?)),
+            reflects,
+            context: context.clone(),
+            stop: CancellationToken::new(),
+            schemas: Mutex::default(),
+        };
+        Ok(Self {
             shared: Arc::new(shared),
-            hosts: watch::Sender::new(hosts),
+            hosts: watch::Sender::new(parse_addresses(&config.addresses)?),
             endpoints: ArcSwap::default(),
             resolved: Mutex::default(),
             turn: AtomicUsize::new(0),
-        }
+        })
     }
 
     /// Healthy replicas take turns, but one with more calls running than the next gives up its
@@ -127,14 +138,19 @@ impl Replicas {
     }
 
     /// Keeps the addresses and the secrets fresh. A failure leaves the last good ones in use.
-    pub async fn maintain(self: Arc<Self>, secrets: BTreeMap<String, Secret>) {
+    pub async fn maintain<F: Future<Output = io::Result<Vec<SocketAddr>>>>(
+        self: Arc<Self>,
+        secrets: BTreeMap<String, Secret>,
+        resolve: impl Fn(Authority) -> F,
+    ) {
         let mut wanted = self.hosts.subscribe();
         let mut known = HashMap::new();
         loop {
             let hosts = wanted.borrow_and_update().clone();
             known.retain(|host, _| hosts.contains(host));
             let mut errors = Vec::new();
-            for (host, answer) in hosts.iter().zip(join_all(hosts.iter().map(resolve)).await) {
+            let answers = join_all(hosts.clone().into_iter().map(&resolve)).await;
+            for (host, answer) in hosts.iter().zip(answers) {
                 match answer {
                     Ok(addresses) => drop(known.insert(host.clone(), addresses)),
                     Err(error) => errors.push(format!("cannot resolve {host}: {error}")),
@@ -181,6 +197,46 @@ impl Replicas {
     }
 }
 
-async fn resolve(host: &Authority) -> std::io::Result<Vec<SocketAddr>> {
+pub(super) async fn resolve(host: Authority) -> io::Result<Vec<SocketAddr>> {
     Ok(timeout(RESOLVE_TIMEOUT, lookup_host(host.as_str())).await??.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_name_is_resolved_again_and_a_failure_keeps_the_last_answer() {
+        let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [a, b, c] = listeners.each_ref().map(|listener| listener.local_addr().unwrap());
+        let config = Config {
+            name: "depot".into(),
+            addresses: vec!["depot.test:1".into()],
+            ..Config::default()
+        };
+        let context = Context::new(&crate::Config::default());
+        let replicas = Arc::new(Replicas::new(&config, &context, true).unwrap());
+        let answer = Arc::new(Mutex::new(Some(vec![a, b])));
+        let dns = answer.clone();
+        let resolve = move |_| std::future::ready(dns.lock().clone().ok_or(io::Error::other("no")));
+        tokio::spawn(replicas.clone().maintain(BTreeMap::new(), resolve));
+        let until = async |condition: &dyn Fn(Survey) -> bool| {
+            while !condition(replicas.survey()) {
+                timeout(Duration::from_mins(1), context.changed.notified()).await.unwrap();
+            }
+            let endpoints = replicas.endpoints.load();
+            endpoints.iter().map(|e| (e.address, e.clone())).collect::<HashMap<_, _>>()
+        };
+        let first = until(&|survey| survey.resolved).await;
+
+        *answer.lock() = None;
+        assert_eq!(until(&|survey| !survey.unresolved.is_empty()).await.len(), 2);
+
+        *answer.lock() = Some(vec![b, c]);
+        let last = until(&|survey| survey.unresolved.is_empty()).await;
+        assert!(last.len() == 2 && last.contains_key(&c) && Arc::ptr_eq(&first[&b], &last[&b]));
+        assert!(first[&a].removed.is_cancelled());
+    }
 }
