@@ -98,6 +98,14 @@ async fn init_works_without_reflection_and_keeps_names_and_odd_comments_apart() 
         ["annex_run_code", "annex_ship", "depot_ship", "follow", "get_stock"]
     );
     assert_eq!(catalog.tool("annex_ship").unwrap().description, r#"Says "no": # never {a: b} \"#);
+
+    let (address, proto) = (address.to_string(), directory.path().to_str().unwrap());
+    let only = async |name| {
+        run(&["init", "--worker", &address, "--proto", proto, "--service", name]).await.1
+    };
+    let yaml = only("Annex").await;
+    assert!(yaml.contains("Annex/Ship:") && !yaml.contains("Depot/"), "{yaml}");
+    assert_has(&only("Anex").await, "no service Anex; it has depot.v1.Annex, depot.v1.Depot");
 }
 
 #[tokio::test]

@@ -245,3 +245,12 @@ async fn a_long_name_and_an_empty_description_are_warned_of() {
     assert_has(&problems, "warning: worker depot: hall.Hall/Sweep has no description");
     assert_has(&problems, "warning: worker depot: hall.Hall/Sweep has a name of over 40");
 }
+
+#[tokio::test]
+async fn a_tool_that_may_mint_a_handle_states_its_lifetime_too() {
+    let proto = HALL.replace("LeaveCoat(Nothing)", "LeaveCoat(Maybe)")
+        + "message Maybe { optional Coat coat = 1; }";
+    let hall = Script::new(&proto).start();
+    let (catalog, _) = checked(hall.address(), "").await;
+    assert_has(&catalog.tool("leave_coat").unwrap().description, "lasts 2 hours");
+}

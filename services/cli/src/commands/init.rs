@@ -11,6 +11,9 @@ pub struct Args {
     /// Its .proto files or descriptor set: for their comments, or if it has no reflection
     #[arg(long, value_name = "DIR")]
     proto: Option<PathBuf>,
+    /// Lists only this gRPC service; may be repeated [default: all]
+    #[arg(long = "service", value_name = "NAME")]
+    services: Vec<String>,
     /// The worker's name [default: from its package]
     #[arg(long)]
     name: Option<String>,
@@ -32,7 +35,13 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let [ca, cert, key] = [args.ca, args.cert, args.key].map(|path| path.map(Into::into));
     let tls = Some(Tls { ca, cert, key, server_name: None });
     let tls = tls.filter(|tls| args.tls || *tls != Tls::default());
-    let request = init::Request { address: args.worker, name: args.name, proto: args.proto, tls };
+    let request = init::Request {
+        address: args.worker,
+        name: args.name,
+        services: args.services,
+        proto: args.proto,
+        tls,
+    };
     let configuration = init::run(request).await?;
     Ok(write!(std::io::stdout(), "{configuration}")?)
 }

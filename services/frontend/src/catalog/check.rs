@@ -80,6 +80,9 @@ impl fmt::Display for Findings {
         let cost = tokens(&self.catalog.render(List::Tools, |_| true));
         let noun = if tools == 1 { "tool" } else { "tools" };
         writeln!(f, "{tools} {noun}. tools/list shows {listed}, in {cost} tokens (o200k_base).")?;
+        if self.catalog.is_gateway() {
+            writeln!(f, "To list every tool instead, set `catalog: {{ mode: direct }}`.")?;
+        }
         self.problems.iter().try_for_each(|problem| writeln!(f, "{problem}"))
     }
 }

@@ -5,7 +5,10 @@ use std::{sync::Arc, time::Duration};
 use serde_json::{Value, json};
 
 use super::{Effect, Kind, List, Operation, template::Template};
-use crate::{config::Role, schema::KeySource};
+use crate::{
+    config::Role,
+    schema::{KeySource, Shape},
+};
 
 pub struct Entry {
     pub list: List,
@@ -19,7 +22,9 @@ pub struct Entry {
 
 impl Entry {
     pub(super) fn tool(mut operation: Operation, input_schema: Value) -> Self {
-        let minted = operation.shape.stores.iter().filter(|store| store.replaces.is_none());
+        let Shape { loads, stores, .. } = &operation.shape;
+        // One that replaces an optional handle mints when the handle is left out.
+        let minted = stores.iter().filter(|store| store.replaces.is_none_or(|i| loads[i].optional));
         for handle in minted {
             let (argument, lifetime) = (&handle.argument, in_words(handle.ttl));
             let text = format!("{} The new {argument} lasts {lifetime}.", operation.description);

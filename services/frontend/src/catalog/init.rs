@@ -10,7 +10,7 @@ use std::{
 use anyhow::bail;
 use cloakroom_proto::v1::ToolOptions;
 use heck::ToSnakeCase;
-use prost_reflect::{DescriptorPool, MethodDescriptor};
+use prost_reflect::{DescriptorPool, MethodDescriptor, ServiceDescriptor};
 use serde_json::Value;
 
 use super::{
@@ -45,6 +45,8 @@ pub struct Request {
     pub address: String,
     /// Unset: the first part of the service's package.
     pub name: Option<String>,
+    /// By full or short name. Empty: all of them.
+    pub services: Vec<String>,
     /// A directory of `.proto` files, or a descriptor set.
     pub proto: Option<PathBuf>,
     pub tls: Option<Tls>,
@@ -68,15 +70,12 @@ pub async fn run(request: Request) -> anyhow::Result<String> {
     let Some(served) = reflected.as_ref().or(sources.as_ref()) else {
         bail!("cannot read the worker's descriptors: {trouble}");
     };
-    // Health checks and the like are offered only by a worker that has nothing else.
-    let (standard, own): (Vec<_>, Vec<_>) =
-        served.methods().partition(|method| method.full_name().starts_with("grpc."));
-    let methods = if own.is_empty() { standard } else { own };
+    let methods = choose(served, &request.services)?;
     let Some(first) = methods.first() else {
         if let [(service, reason), ..] = served.broken() {
             bail!("{service} cannot be served: {reason}");
         }
-        bail!("the worker has no services");
+        bail!("the worker has no services of its own");
     };
 
     let package = first.full_name().split('.').next().unwrap_or_default().to_lowercase();
@@ -100,7 +99,9 @@ pub async fn run(request: Request) -> anyhow::Result<String> {
         Builder::new(descriptors, types, Backend::Worker(worker.clone()))
     };
     let tools = Tools {
-        annotated: methods.iter().any(|method| has_option(method, &["tool", "resource", "prompt"])),
+        annotated: served
+            .methods()
+            .any(|method| has_option(&method, &["tool", "resource", "prompt"])),
         builder: builder(served),
         sources: sources.as_deref().map(builder),
     };
@@ -109,6 +110,23 @@ pub async fn run(request: Request) -> anyhow::Result<String> {
         write_fields(&mut yaml, &methods, sources.pool())?;
     }
     Ok(yaml)
+}
+
+fn choose(served: &Descriptors, wanted: &[String]) -> anyhow::Result<Vec<MethodDescriptor>> {
+    let is = |service: &ServiceDescriptor, name: &str| {
+        name == service.full_name() || name == service.name()
+    };
+    if let Some(name) = wanted.iter().find(|name| !served.services().any(|s| is(&s, name))) {
+        let known: Vec<_> =
+            served.services().map(|service| service.full_name().to_owned()).collect();
+        bail!("the worker has no service {name}; it has {}", known.join(", "));
+    }
+    // Health checks and the like are left out unless they are asked for.
+    let chosen = served.methods().filter(|method| match wanted {
+        [] => !method.full_name().starts_with("grpc."),
+        _ => wanted.iter().any(|name| is(method.parent_service(), name)),
+    });
+    Ok(chosen.collect())
 }
 
 struct Tools {

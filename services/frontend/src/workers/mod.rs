@@ -15,7 +15,7 @@ mod reflection;
 mod replicas;
 mod stream;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
 use bytes::Bytes;
@@ -108,17 +108,8 @@ pub enum Fate {
 impl Worker {
     /// Checks the settings, and starts to look for replicas in the background.
     pub fn start(config: &Config, context: &Context) -> anyhow::Result<Self> {
-        Self::launch(config, context, config.descriptors.is_none())
-    }
-
-    /// For a service whose schema the frontend already knows, so that it needs no reflection.
-    pub fn start_known(config: &Config, context: &Context) -> anyhow::Result<Self> {
-        Self::launch(config, context, false)
-    }
-
-    fn launch(config: &Config, context: &Context, reflects: bool) -> anyhow::Result<Self> {
         ensure!(!config.name.is_empty(), "it needs a `name`");
-        let replicas = Arc::new(Replicas::new(config, context, reflects)?);
+        let replicas = Arc::new(Replicas::new(config, context)?);
         let maintain = replicas.clone().maintain(config.metadata.clone(), replicas::resolve);
         tokio::spawn(replicas.shared.stop.clone().run_until_cancelled_owned(maintain));
         let calls = config.max_concurrent_calls.map_or(DEFAULT_CONCURRENT_CALLS, u32::from);
@@ -131,11 +122,6 @@ impl Worker {
         let new = parse_addresses(addresses)?;
         self.replicas.hosts.send_if_modified(|hosts| std::mem::replace(hosts, new) != *hosts);
         Ok(())
-    }
-
-    /// The replica whose turn it is, for a caller that makes its own connection.
-    pub fn pick_address(&self, tried: &[SocketAddr]) -> Option<SocketAddr> {
-        self.replicas.pick(tried).map(|endpoint| endpoint.address)
     }
 
     pub fn survey(&self) -> Survey {

@@ -87,13 +87,13 @@ pub(super) fn parse_addresses(addresses: &[String]) -> anyhow::Result<Vec<Author
 }
 
 impl Replicas {
-    pub fn new(config: &Config, context: &Context, reflects: bool) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, context: &Context) -> anyhow::Result<Self> {
         config.tls.as_ref().map(Tls::connector).transpose()?;
         let shared = Shared {
             name: config.name.clone(),
             tls: config.tls.clone(),
             secrets: Arc::new(ArcSwap::from_pointee(read_metadata(&config.metadata)?)),
-            reflects,
+            reflects: config.descriptors.is_none(),
             context: context.clone(),
             stop: CancellationToken::new(),
             schemas: Mutex::default(),
@@ -217,7 +217,7 @@ mod tests {
             ..Config::default()
         };
         let context = Context::new(&crate::Config::default());
-        let replicas = Arc::new(Replicas::new(&config, &context, true).unwrap());
+        let replicas = Arc::new(Replicas::new(&config, &context).unwrap());
         let answer = Arc::new(Mutex::new(Some(vec![a, b])));
         let dns = answer.clone();
         let resolve = move |_| std::future::ready(dns.lock().clone().ok_or(io::Error::other("no")));
