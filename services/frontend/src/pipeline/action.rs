@@ -203,7 +203,7 @@ async fn settle(
         store: frontend.store.clone(),
         record: view.record.key.clone(),
         fingerprint: admitted.fingerprint.to_vec(),
-        usage: Some(admitted.key(Kind::Usage, b"")),
+        usage: admitted.key(Kind::Usage, b""),
         approval: admitted.round.approval_key(admitted).filter(|_| !attempt.resumed),
         attempt,
         ending,

@@ -12,7 +12,12 @@ use super::{
     record::Record,
     settle::Settlement,
 };
-use crate::{render::Output, store::Store, stored, time::Timestamp};
+use crate::{
+    render::Output,
+    store::{Kind, Store},
+    stored,
+    time::Timestamp,
+};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -23,6 +28,7 @@ impl Doubt {
     pub async fn find(store: Store, id: &str) -> anyhow::Result<Self> {
         let deadline = Instant::now() + PATIENCE;
         let key = claim::record_key(id.trim())
+            .filter(|key| key.is(Kind::Record))
             .context("that is not a claim id: copy the whole `claim_…` value")?;
         let entry = store
             .get(&key, deadline)
@@ -31,12 +37,12 @@ impl Doubt {
         let record: Record = stored::decode(entry.value)?;
         let Some(attempt) = record.claim else { bail!("that claim is already settled as done") };
         let settlement = Settlement {
+            usage: store.key_beside(Kind::Usage, &key, b""),
             store,
             record: key,
             fingerprint: record.fingerprint.into(),
             attempt,
             ending: Ending::Unknown,
-            usage: None,
             approval: None,
         };
         ensure!(

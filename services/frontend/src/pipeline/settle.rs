@@ -21,7 +21,7 @@ pub struct Settlement {
     pub fingerprint: Vec<u8>,
     pub attempt: Claim,
     pub ending: Ending,
-    pub usage: Option<Key>,
+    pub usage: Key,
     /// The mark of an approval that the claim spent. It is given back if nothing was sent.
     pub approval: Option<Key>,
 }
@@ -31,8 +31,7 @@ impl Settlement {
     pub async fn commit(&self, deadline: Instant) -> Result<Option<Record>, CallError> {
         loop {
             let view = self.view(deadline).await?;
-            let usage =
-                self.usage.clone().map(|key| Usage { key, changes: Vec::new(), limit: None });
+            let usage = Some(Usage { key: self.usage.clone(), changes: Vec::new(), limit: None });
             let mut commit = Commit { usage, ..Commit::default() };
             view.settle(&self.attempt, &self.fingerprint, &self.ending, &mut commit);
             if commit.writes.is_empty() {
