@@ -2,7 +2,11 @@
 
 mod clean;
 mod collector;
+mod cut;
 mod json;
+pub(crate) mod pages;
+#[cfg(test)]
+mod properties;
 #[cfg(test)]
 mod tests;
 pub(crate) mod wire;
@@ -17,7 +21,9 @@ pub use self::{
     clean::clean,
     collector::{Answer, Collector},
 };
-use crate::{Frontend, auth::Principal, catalog::Operation};
+use self::pages::Pages;
+use crate::{
+ Frontend, auth::Principal, catalog::{self, Operation}};
 
 /// A call's result, in no revision's wording. Records store it, so its field numbers are fixed.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -77,6 +83,9 @@ pub enum Notice {
 
 /// Cuts `output` to `limits.result_bytes`, and keeps the whole for `read_output`. With the store
 /// away it is still cut, and says that the rest is not to be had.
+///
+/// Only a tool's result is cut. Resources and prompts go to the host, which could not page them,
+/// and to which half a file is a corrupt one.
 pub async fn fit(
     frontend: &Frontend,
     principal: &Principal,
@@ -84,5 +93,9 @@ pub async fn fit(
     output: Output,
     deadline: Instant,
 ) -> Output {
-    output
+    let limits = &frontend.config.limits;
+    if !matches!(operation.kind, catalog::Kind::Tool) || cut::size(&output) <= limits.result_bytes {
+        return output;
+    }
+    Pages::of(frontend, principal).shorten(output, &operation.shape, deadline).await
 }
