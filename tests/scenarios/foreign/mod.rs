@@ -1,1 +1,4 @@
-//! Services that are not written in Rust, or not by us.
+//! Workers that owe nothing to our Rust code: the Python example, and etcd as it is shipped.
+
+mod etcd;
+mod python;
