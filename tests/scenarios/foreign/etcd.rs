@@ -76,5 +76,8 @@ async fn the_rust_sdk_uses_etcd() {
     assert_eq!(swapped["responses"][1]["response_range"]["kvs"][0]["value"], blue);
 
     let refusal = call("get", json!({"key": key, "revision": "999"})).await.unwrap_err();
-    assert!(refusal.contains("invalid_argument") && refusal.contains("future revision"), "{refusal}");
+    assert!(
+        refusal.contains("invalid_argument") && refusal.contains("future revision"),
+        "{refusal}"
+    );
 }

@@ -1,4 +1,4 @@
-//! Workers that owe nothing to our Rust code: the Python example, and etcd as it is shipped.
+//! Services that are not written in Rust, or not by us.
 
 mod etcd;
 mod python;

@@ -46,12 +46,16 @@ async fn a_parcel_is_packed_through_two_frontends_and_shipped() {
     assert_eq!(alice.tool_names().await.len(), ["pack", "ship", "read_output"].len());
 
     let parcel = alice.call("pack", json!({"item": "mug", "grams": 300})).await.string("parcel_id");
-    let pack = |grams| alice.call("pack", json!({"parcel_id": parcel, "item": "tea", "grams": grams}));
+    let pack =
+        |grams| alice.call("pack", json!({"parcel_id": parcel, "item": "tea", "grams": grams}));
     assert_eq!(pack(200).await.data(), &json!({"parcel_id": parcel, "total_grams": 500}));
     assert_eq!(pack(30_000).await.outcome(), "failed_precondition");
 
     let ship = json!({"parcel_id": parcel, "address": "1 Main Street"});
-    assert_eq!(deployment.client("bob").call("ship", ship.clone()).await.outcome(), "handle_invalid");
+    assert_eq!(
+        deployment.client("bob").call("ship", ship.clone()).await.outcome(),
+        "handle_invalid"
+    );
     assert_eq!(alice.call("ship", ship).await.data(), &json!({"number": 1, "cents": 450}));
     assert_eq!(pack(1).await.outcome(), "handle_expired");
 }
@@ -61,9 +65,9 @@ async fn the_worker_forwards_its_deadline_and_ships_once_when_its_reply_is_lost(
     let proto = fs::read_to_string(repository("examples/python/parcels.proto")).unwrap();
     let rates = Script::new(&proto).fixed("Quote", json!({"cents": 7})).start();
     let directory = build().await;
-    let (_worker, address) = start(&directory, &format!(" --rates {}", rates.address)).await;
+    let (_worker, address) = start(&directory, &format!(" --rates {}", rates.address())).await;
     let proxy = Proxy::to(address.parse().unwrap()).await;
-    let deployment = Deployment::builder().worker("parcels", proxy.address).start().await;
+    let deployment = Deployment::builder().worker("parcels", proxy.address()).start().await;
     let alice = deployment.client("alice");
     let parcel = alice.call("pack", json!({"item": "mug", "grams": 300})).await.string("parcel_id");
 
@@ -72,7 +76,10 @@ async fn the_worker_forwards_its_deadline_and_ships_once_when_its_reply_is_lost(
     let first = tokio::spawn(ship.clone().meta("cloakroom/timeoutMs", 20_000).send());
     let mut count = python(&directory, "-c");
     count.arg("import sqlite3; print(*sqlite3.connect('shipments.db').execute('SELECT count(*) FROM shipments'))");
-    eventually("the parcel is shipped", async || (count.output().unwrap().stdout == b"(1,)\n").then_some(())).await;
+    eventually("the parcel is shipped", async || {
+        (count.output().unwrap().stdout == b"(1,)\n").then_some(())
+    })
+    .await;
     proxy.cut();
     proxy.heal();
     first.await.unwrap();

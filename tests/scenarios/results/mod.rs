@@ -65,7 +65,8 @@ fn output_id(reply: &Reply) -> String {
 async fn page_through(client: &Client, id: &str) -> Value {
     let mut whole = String::new();
     loop {
-        let page = client.call("read_output", json!({"output_id": id, "offset": whole.len()})).await;
+        let page =
+            client.call("read_output", json!({"output_id": id, "offset": whole.len()})).await;
         assert!(page.text().len() <= CAP);
         let blocks = &page.result()["content"];
         whole += blocks[0]["text"].as_str().unwrap();
@@ -78,7 +79,7 @@ async fn page_through(client: &Client, id: &str) -> Value {
 #[tokio::test]
 async fn a_cut_result_fits_its_schema_and_is_paged_whole_from_any_frontend() {
     let worker = archive();
-    let builder = Deployment::builder().frontends(2).worker("archive", worker.address);
+    let builder = Deployment::builder().frontends(2).worker("archive", worker.address());
     let mut deployment = builder.start().await;
     let alice = deployment.client("alice");
     let tools = alice.tools().await;
@@ -104,7 +105,7 @@ async fn a_cut_result_fits_its_schema_and_is_paged_whole_from_any_frontend() {
 #[tokio::test]
 async fn pages_of_untrusted_output_are_clean_and_taint_the_turn_that_reads_them() {
     let worker = archive();
-    let builder = Deployment::builder().worker("archive", worker.address);
+    let builder = Deployment::builder().worker("archive", worker.address());
     let deployment = builder.config("catalog: { mode: gateway }").start().await;
     let alice = deployment.client("alice");
     let in_turn = |tool, arguments| alice.call(tool, arguments).meta("cloakroom/turn", "later");
@@ -121,7 +122,7 @@ async fn pages_of_untrusted_output_are_clean_and_taint_the_turn_that_reads_them(
 #[tokio::test]
 async fn without_the_store_a_result_is_still_cut_and_says_that_the_rest_is_gone() {
     let worker = archive();
-    let builder = Deployment::builder().worker("archive", worker.address);
+    let builder = Deployment::builder().worker("archive", worker.address());
     let mut deployment = builder.start().await;
     drop(deployment.redis.take());
     let cut = deployment.client("alice").call("list", json!({"count": 2_000})).await;
@@ -133,7 +134,7 @@ async fn without_the_store_a_result_is_still_cut_and_says_that_the_rest_is_gone(
 #[tokio::test]
 async fn images_and_resources_are_never_cut() {
     let worker = archive();
-    let deployment = Deployment::builder().worker("archive", worker.address).start().await;
+    let deployment = Deployment::builder().worker("archive", worker.address()).start().await;
     let alice = deployment.client("alice");
     let scan = alice.call("scan", json!({})).await;
     let image = json!({"type": "image", "data": "A".repeat(4 * CAP), "mimeType": "image/png"});
@@ -147,7 +148,7 @@ async fn images_and_resources_are_never_cut() {
 #[tokio::test]
 async fn bad_arguments_never_reach_the_worker_and_a_bad_reply_fails_only_its_call() {
     let worker = archive();
-    let deployment = Deployment::builder().worker("archive", worker.address).start().await;
+    let deployment = Deployment::builder().worker("archive", worker.address()).start().await;
     let alice = deployment.client("alice");
     let misspelt = alice.call("list", json!({"cuont": 1})).await;
     assert_eq!(misspelt.outcome(), "invalid_argument");

@@ -38,13 +38,22 @@ fn means(sent: Value, plain: Value) {
 
 #[test]
 fn values_are_read_by_the_type_of_their_field() {
-    means(json!({"i32": "2", "u32": 2.0, "flag": "true"}), json!({"flag": true, "i32": 2, "u32": 2}));
+    means(
+        json!({"i32": "2", "u32": 2.0, "flag": "true"}),
+        json!({"flag": true, "i32": 2, "u32": 2}),
+    );
     means(json!({"real": " 1.5 ", "single": "NaN"}), json!({"single": "NaN", "real": 1.5}));
     means(json!({"tags": r#"["a"]"#}), json!({"tags": ["a"]}));
     means(json!({"leaf": r#"{"size": 3}"#}), json!({"leaf": {"size": "3"}}));
-    means(json!({"colors": ["red", "Color_Red", -2]}), json!({"colors": ["COLOR_RED", "COLOR_RED", "COLOR_DARK_BLUE"]}));
+    means(
+        json!({"colors": ["red", "Color_Red", -2]}),
+        json!({"colors": ["COLOR_RED", "COLOR_RED", "COLOR_DARK_BLUE"]}),
+    );
     means(json!({"time": "2026-01-31T10:30:00+01:00"}), json!({"time": "2026-01-31T09:30:00Z"}));
-    means(json!({"mask": "someText, leaf.TTL,by_name"}), json!({"mask": "some_text,leaf.TTL,by_name"}));
+    means(
+        json!({"mask": "someText, leaf.TTL,by_name"}),
+        json!({"mask": "some_text,leaf.TTL,by_name"}),
+    );
     means(json!({"someText": "a"}), json!({"some_text": "a"}));
 }
 
@@ -90,7 +99,9 @@ fn a_wide_integer_is_a_string_or_an_exact_number() {
     means(json!({"i64": 9_007_199_254_740_991_i64}), json!({"i64": "9007199254740991"}));
     let extremes = json!({"s64": i64::MIN.to_string(), "u64": u64::MAX.to_string()});
     means(extremes.clone(), extremes);
-    for number in [json!(9_007_199_254_740_992_i64), json!(-9_007_199_254_740_992_i64), json!(1e300)] {
+    for number in
+        [json!(9_007_199_254_740_992_i64), json!(-9_007_199_254_740_992_i64), json!(1e300)]
+    {
         assert!(refused(&ALL, &json!({"i64": number})).contains("put it in quotes"));
     }
 }
@@ -103,7 +114,10 @@ fn an_error_names_the_path_the_fault_and_the_fix() {
             "`leaf.leaves[1].nmae` is not an argument; the nearest is `name`.",
         ),
         (json!({"leaf": {"zzz": 1}}), "`leaf.zzz` is not an argument; use name, size, leaves."),
-        (json!({"by_name": {"a": {"size": 1.5}}}), r#"`by_name["a"].size` must be an integer, but is 1.5."#),
+        (
+            json!({"by_name": {"a": {"size": 1.5}}}),
+            r#"`by_name["a"].size` must be an integer, but is 1.5."#,
+        ),
         (json!({"u32": -1}), "`u32` must be an integer from 0 to 4294967295, but is -1."),
         (json!({"email": "a", "phone": "1"}), "`email` cannot go with `phone`; keep one."),
         (json!({"someText": "a", "some_text": "b"}), "`some_text` is also given as `someText`"),
@@ -141,7 +155,8 @@ fn depth_is_bounded_and_whatever_is_accepted_can_be_shown() {
     let leaves = |levels| (0..levels).fold(json!({}), |inner, _| json!({"leaves": [inner]}));
     means(json!({"leaf": leaves(47)}), json!({"leaf": leaves(47)}));
     assert!(refused(&ALL, &json!({"leaf": leaves(48)})).contains("more than 48 messages deep"));
-    let anys = (0..60).fold(json!({"@type": "t.Leaf"}), |inner, _| json!({"@type": "t.Out", "any": inner}));
+    let anys = (0..60)
+        .fold(json!({"@type": "t.Leaf"}), |inner, _| json!({"@type": "t.Out", "any": inner}));
     assert!(refused(&ALL, &json!({"any": anys})).contains("messages deep"));
 }
 
@@ -162,7 +177,8 @@ fn an_any_cannot_bring_in_handle_state() {
 
 #[test]
 fn handles_are_trimmed_and_their_fields_cannot_be_given() {
-    let request = "GiftCart cart = 1; optional GiftCart spare = 2; cloakroom.v1.InputAnswers answers = 3;";
+    let request =
+        "GiftCart cart = 1; optional GiftCart spare = 2; cloakroom.v1.InputAnswers answers = 3;";
     let shape = Fixture::of(request, "").shape();
     let arguments = accepted(&shape, &json!({"cartId": " gift_cart_x\n", "spare_id": ""}));
     assert_eq!(arguments.handles, [Some("gift_cart_x".into()), None]);
@@ -184,7 +200,8 @@ fn a_required_argument_may_be_zero_but_not_missing() {
 fn a_services_own_key_field_is_the_key_and_is_passed_on() {
     let fixture = Fixture::of("string idempotency_key = 1; int32 cents = 2;", "").effect(Action);
     let shape = fixture.shape();
-    let [first, twin] = ["a", "b"].map(|key| accepted(&shape, &json!({"idempotency_key": key, "cents": 5})));
+    let [first, twin] =
+        ["a", "b"].map(|key| accepted(&shape, &json!({"idempotency_key": key, "cents": 5})));
     assert_eq!(first.key.as_deref(), Some(&b"a"[..]));
     assert_eq!(first.meaning(), twin.meaning());
     let sent = DynamicMessage::decode(fixture.method.input(), &first.message[..]).unwrap();

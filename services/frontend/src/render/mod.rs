@@ -17,13 +17,16 @@ use cloakroom_proto::v1::{
 use tokio::time::Instant;
 
 pub(crate) use self::json::request_json;
+use self::pages::Pages;
 pub use self::{
     clean::clean,
     collector::{Answer, Collector},
 };
-use self::pages::Pages;
 use crate::{
- Frontend, auth::Principal, catalog::{self, Operation}};
+    Frontend,
+    auth::Principal,
+    catalog::{self, Operation},
+};
 
 /// A call's result, in no revision's wording. Records store it, so its field numbers are fixed.
 #[derive(Clone, PartialEq, prost::Message)]

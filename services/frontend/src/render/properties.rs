@@ -59,7 +59,8 @@ fn field_value(rng: &mut StdRng, field: &FieldDescriptor, depth: usize) -> Proto
     match field.kind() {
         Kind::Message(entry) if field.is_map() => {
             let (key, item) = (entry.map_entry_key_field(), entry.map_entry_value_field());
-            let entry = |_| (value(rng, &key, depth).into_map_key().unwrap(), value(rng, &item, depth));
+            let entry =
+                |_| (value(rng, &key, depth).into_map_key().unwrap(), value(rng, &item, depth));
             Proto::Map(count.map(entry).collect())
         }
         _ if field.is_list() => Proto::List(count.map(|_| value(rng, field, depth)).collect()),
@@ -94,7 +95,9 @@ fn reference(of: &MessageDescriptor, bytes: &[u8]) -> Value {
             Value::Array(items) => items.iter_mut().for_each(whole),
             Value::Object(members) => members.values_mut().for_each(whole),
             _ => match json.as_f64() {
-                Some(number) if f64::from(number as i32) == number => *json = (number as i32).into(),
+                Some(number) if f64::from(number as i32) == number => {
+                    *json = (number as i32).into()
+                }
                 _ => {}
             },
         }

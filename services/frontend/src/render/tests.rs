@@ -96,7 +96,8 @@ fn a_well_known_response_is_the_member_value() {
 #[test]
 fn values_that_json_lacks_still_fit_the_schema() {
     let operation = Fixture::new(EVERYTHING).operation();
-    let mut message = encode(&operation, &json!({"color": 7, "real": "NaN", "single": "-Infinity"}));
+    let mut message =
+        encode(&operation, &json!({"color": 7, "real": "NaN", "single": "-Infinity"}));
     let any = prost_types::Any { type_url: "x/other.Cart".into(), value: b"secret".into() };
     prost::encoding::message::encode(38, &any, &mut message);
     prost::encoding::message::encode(34, &prost_types::Value::from(f64::NAN), &mut message);
@@ -139,7 +140,8 @@ fn a_reply_that_is_garbage_too_deep_or_too_large_is_an_internal_error() {
 #[test]
 fn binary_content_is_whole_or_left_out() {
     let mut operation = Fixture::of("", "repeated cloakroom.v1.Media images = 1;").operation();
-    let (_, answer) = collect(&operation, &[json!({"images": [{"data": "AAAA"}, {"data": "AAAAAAAA"}]})]);
+    let (_, answer) =
+        collect(&operation, &[json!({"images": [{"data": "AAAA"}, {"data": "AAAAAAAA"}]})]);
     let limits = Limits { binary_bytes: 3, ..Limits::default() };
     let content = answer.render(&operation, &[], &limits).unwrap().content;
     assert!(matches!(&content[0].kind, Some(Kind::Image(image)) if image.data.len() == 3));

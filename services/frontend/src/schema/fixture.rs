@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use prost_reflect::{DescriptorPool, MethodDescriptor};
-use protox::file::{ChainFileResolver, DescriptorSetFileResolver, File, FileResolver, GoogleFileResolver};
+use protox::file::{
+    ChainFileResolver, DescriptorSetFileResolver, File, FileResolver, GoogleFileResolver,
+};
 
 use super::{Overrides, Shape, Types, Usage};
 use crate::{

@@ -32,7 +32,10 @@ fn a_handle_is_shown_as_an_id_and_its_contents_never_are() {
     let names: Vec<_> = input["properties"].as_object().unwrap().keys().collect();
     assert_eq!(names, ["cart_id", "spare_id", "sku", "idempotency_key"]);
     assert_eq!(input["required"], json!(["cart_id", "sku", "idempotency_key"]));
-    assert_eq!(input["properties"]["sku"], json!({"type": "string", "description": "What to add."}));
+    assert_eq!(
+        input["properties"]["sku"],
+        json!({"type": "string", "description": "What to add."})
+    );
     let ids = json!({"cart_id": {"type": "string"}, "copy_id": {"type": "string"}});
     assert_eq!(shape.output_schema().unwrap(), json!({"type": "object", "properties": ids}));
 
@@ -46,7 +49,8 @@ fn a_handle_is_shown_as_an_id_and_its_contents_never_are() {
 
 #[test]
 fn a_method_that_cannot_be_served_is_refused_with_the_reason() {
-    let header = |field: &str, name: &str| format!("{field} [(cloakroom.v1.field).header = '{name}'];");
+    let header =
+        |field: &str, name: &str| format!("{field} [(cloakroom.v1.field).header = '{name}'];");
     let nested = "message A { B b = 1; A a = 2; } message B { GiftCart cart = 1; } A a = 1;";
     let twice = header("string a = 1", "Zone") + &header("string b = 2", "zone");
     for (request, response, reason) in [
@@ -151,7 +155,8 @@ fn every_input_node_is_in_the_subset_that_clients_accept() {
 
 #[test]
 fn shared_messages_are_inlined_and_a_cycle_ends_in_an_open_object() {
-    let request = "message Tree { string name = 1; repeated Tree kids = 2; } Tree a = 1; Tree b = 2;";
+    let request =
+        "message Tree { string name = 1; repeated Tree kids = 2; } Tree a = 1; Tree b = 2;";
     let properties = &Fixture::of(request, "").shape().input_schema()["properties"];
     assert_eq!(properties["a"], properties["b"]);
     assert_eq!(properties["a"]["properties"]["name"], json!({"type": "string"}));

@@ -63,7 +63,8 @@ pub fn cut(mut output: Output, shape: &Shape, max_bytes: usize, advice: &str) ->
     let data_room = room - sizes[1].min(room / 2);
     let mut gaps = Vec::new();
     let handles: Vec<_> = shape.stores.iter().map(|store| store.argument.as_str()).collect();
-    let members = (sizes[0] > 0).then(|| json::root(&output.structured, &handles, data_room, &mut gaps));
+    let members =
+        (sizes[0] > 0).then(|| json::root(&output.structured, &handles, data_room, &mut gaps));
     let used = members.as_ref().map_or(0, |members| members.len() + "{}".len());
     cut_blocks(&mut output.content, room.saturating_sub(used), &mut gaps);
 

@@ -95,7 +95,8 @@ fn some_text(rng: &mut StdRng) -> String {
 
 fn row(rng: &mut StdRng, depth: usize) -> Value {
     let rows = many(rng, if depth < 3 { &[0, 0, 1, 4] } else { &[0] }, |rng| row(rng, depth + 1));
-    let tags: Value = (0..rng.random_range(0..3)).map(|_| (some_text(rng), some_text(rng))).collect();
+    let tags: Value =
+        (0..rng.random_range(0..3)).map(|_| (some_text(rng), some_text(rng))).collect();
     json!({"id": i64::MAX.to_string(), "text": some_text(rng), "rows": rows, "tags": tags})
 }
 
@@ -154,7 +155,11 @@ async fn a_long_list_keeps_whole_items_from_both_ends_and_says_where_the_gap_is(
     assert!(rows.iter().all(|row| row["text"] == "x".repeat(200)));
     let head = rows.iter().zip(0..).take_while(|(row, id)| row["id"] == format!("{id}")).count();
     let gap = format!("rows lacks {} of 2000 items, after the first {head}.", 2_000 - rows.len());
-    assert!(head > 50 && data["_truncated"].as_str().unwrap().contains(&gap), "{}", data["_truncated"]);
+    assert!(
+        head > 50 && data["_truncated"].as_str().unwrap().contains(&gap),
+        "{}",
+        data["_truncated"]
+    );
 }
 
 #[tokio::test]
