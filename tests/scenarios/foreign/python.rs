@@ -14,13 +14,14 @@ fn python(directory: &TempDir, arguments: &str) -> Command {
 }
 
 async fn run(mut command: Command) {
-    assert!(Process::spawn("build", &mut command).wait().await.success());
+    let mut process = Process::spawn("build", &mut command);
+    assert!(process.wait().await.success(), "{}{}", process.stdout(), process.stderr());
 }
 
 /// A copy of the example, with its generated code.
 async fn build() -> TempDir {
     let directory = tempfile::tempdir().unwrap();
-    for name in ["parcels.proto", "worker.py"] {
+    for name in ["parcels.proto", "worker.py", "mypy.ini"] {
         fs::copy(repository("examples/python").join(name), directory.path().join(name)).unwrap();
     }
     run(cloakroom(&["proto", directory.path().to_str().unwrap()])).await;
@@ -43,7 +44,7 @@ async fn a_parcel_is_packed_through_two_frontends_and_shipped() {
     let (_worker, address) = start(&directory, "").await;
     let deployment = Deployment::builder().frontends(2).worker("parcels", address).start().await;
     let alice = deployment.client("alice");
-    assert_eq!(alice.tool_names().await.len(), ["pack", "ship", "read_output"].len());
+    assert_eq!(alice.tool_names().await, ["pack", "ship", "read_output"]);
 
     let parcel = alice.call("pack", json!({"item": "mug", "grams": 300})).await.string("parcel_id");
     let pack =
@@ -101,6 +102,5 @@ async fn the_worker_forwards_its_deadline_and_ships_once_when_its_reply_is_lost(
 
 #[tokio::test]
 async fn the_example_passes_mypy() {
-    let check = "-m mypy --strict --follow-imports=silent --allow-untyped-calls worker.py";
-    run(python(&build().await, check)).await;
+    run(python(&build().await, "-m mypy worker.py")).await;
 }

@@ -159,3 +159,15 @@ async fn bad_arguments_never_reach_the_worker_and_a_bad_reply_fails_only_its_cal
     let items = json!({"items": [{"id": "1", "text": "a"}, {"id": "0", "text": ""}]});
     assert_eq!(alice.call("tail", json!({"count": "2"})).await.data(), &items);
 }
+
+#[tokio::test]
+async fn the_end_of_a_very_large_result_is_one_page_away() {
+    let text = "a".repeat(5_000_000) + "z";
+    let worker = Script::new(PROTO).fixed("List", json!({"rows": [{"text": text}]})).start();
+    let deployment = Deployment::builder().worker("archive", worker.address()).start().await;
+    let alice = deployment.client("alice");
+    let cut = alice.call("list", json!({})).await;
+    assert!(cut.text().len() <= CAP && cut.text().contains("bytes cut…]aaa"));
+    let arguments = json!({"output_id": output_id(&cut), "offset": 5_000_000});
+    assert!(alice.call("read_output", arguments).await.text().contains(r#"aaz"}],"total":0}"#));
+}

@@ -52,7 +52,7 @@ impl<'a> Collector<'a> {
         let message = if shape.response.wrapped { wire::wrap(&message).into() } else { message };
         let mut notices = Vec::new();
         let (mut has_data, mut has_parts) = (false, false);
-        let mut last_state = None;
+        let mut states = Vec::new();
         let mut rest = &message[..];
         while !rest.is_empty() {
             let record = Record::take(&mut rest)?;
@@ -64,11 +64,18 @@ impl<'a> Collector<'a> {
             if record.wire_type != WireType::LengthDelimited {
                 return Err(Unreadable::Malformed.into());
             }
-            // No encoder splits a field in two, and keeping only the last piece would lose state.
-            if matches!(part, Part::State(_)) && last_state.replace(part) == Some(part) {
-                return Err(Unreadable::Malformed.into());
+            match part {
+                Part::State(index) => states.push((index, record.payload)),
+                _ => notices.extend(self.take(part, message.slice_ref(record.payload))?),
             }
-            notices.extend(self.take(part, message.slice_ref(record.payload))?);
+        }
+        // Pieces of a state in one message merge, and a later message's state replaces them.
+        states.sort_by_key(|(index, _)| *index);
+        for pieces in states.chunk_by(|a, b| a.0 == b.0) {
+            self.answer.states[pieces[0].0] = Some(match pieces {
+                [(_, whole)] => message.slice_ref(whole),
+                _ => pieces.iter().flat_map(|(_, piece)| piece.iter().copied()).collect(),
+            });
         }
         // An empty message is still an item: one whose fields all have their defaults.
         if !shape.response.fields.is_empty() && (has_data || (shape.items && !has_parts)) {
@@ -81,10 +88,7 @@ impl<'a> Collector<'a> {
         let (answer, untrusted) = (&mut self.answer, self.operation.untrusted);
         let mut role = 0;
         let kind = match part {
-            Part::State(index) => {
-                answer.states[index] = Some(bytes);
-                None
-            }
+            Part::State(_) => None,
             Part::InputRequest => {
                 let request = answer.input_request.get_or_insert_default();
                 request.merge(bytes)?;

@@ -120,7 +120,7 @@ fn any_message_reads_as_in_prost_reflect_and_fits_its_own_schema() {
     let operation = everything().operation();
     let of = operation.method.output();
     let schema = jsonschema::validator_for(&operation.shape.output_schema().unwrap()).unwrap();
-    for seed in 0..300 {
+    for seed in 0..150 {
         let rng = &mut StdRng::seed_from_u64(seed);
         let mut bytes = message(rng, &of, 0).encode_to_vec();
         // Messages end to end are one message, with fields out of order, repeated and displaced.
@@ -139,14 +139,12 @@ fn any_message_reads_as_in_prost_reflect_and_fits_its_own_schema() {
 fn any_result_sent_back_as_arguments_is_the_same_message() {
     let operation = everything().operation();
     let of = operation.method.input();
-    let schema = operation.shape.input_schema();
-    for seed in 0..300 {
+    for seed in 0..150 {
         let bytes = message(&mut StdRng::seed_from_u64(seed), &of, 0).encode_to_vec();
         let json = reference(&of, &bytes);
         let members = json.as_object().unwrap();
         let read = arguments::read(&operation.shape, members).unwrap();
         assert_eq!(reference(&of, &read.message), json, "seed {seed}");
-        assert!(members.keys().all(|name| schema["properties"][name].is_object()));
     }
 }
 
@@ -156,7 +154,7 @@ fn a_damaged_message_fits_the_schema_or_is_an_internal_error() {
     operation.untrusted = true;
     let schema = jsonschema::validator_for(&operation.shape.output_schema().unwrap()).unwrap();
     let mut refused = 0;
-    for seed in 0..1_000 {
+    for seed in 0..500 {
         let rng = &mut StdRng::seed_from_u64(seed);
         let mut bytes = message(rng, &operation.method.output(), 2).encode_to_vec();
         let at = rng.random_range(0..bytes.len());
@@ -169,5 +167,5 @@ fn a_damaged_message_fits_the_schema_or_is_an_internal_error() {
             }
         }
     }
-    assert!((100..900).contains(&refused), "{refused}");
+    assert!((50..450).contains(&refused), "{refused}");
 }

@@ -55,6 +55,10 @@ fn state_is_passed_on_undecoded_and_shown_as_its_handle() {
     let output = render(&operation, message).unwrap();
     assert_eq!(output.structured, r#"{"cart_id":"gift_cart_x","count":3}"#);
 
+    let mut collector = Collector::new(&operation);
+    collector.push(message[..].into()).unwrap();
+    collector.push(b"\x12\x01a\x08\x03\x12\x01b"[..].into()).unwrap();
+    assert_eq!(collector.finish().unwrap().states, [Some("ab".into())]);
     assert_eq!(collect(&operation, &[json!({})]).1.states, [None]);
     assert_eq!(collect(&operation, &[json!({"cart": {}})]).1.states, [Some("".into())]);
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use cloakroom_proto::v1::{FieldOptions, HandleOptions};
-use prost_reflect::{DynamicMessage, FileDescriptor};
+use prost_reflect::{DynamicMessage, FieldDescriptor, FileDescriptor, MessageDescriptor};
 
-/// Options from the configuration, by full name. They take precedence over the descriptors' own.
+/// Options from the configuration, by full name. Each replaces the descriptor's own.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub handles: BTreeMap<String, HandleOptions>,
@@ -13,24 +13,14 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    pub(super) fn handle(&self, name: &str, options: &DynamicMessage) -> Option<HandleOptions> {
-        let own = option::<HandleOptions>(options, "cloakroom.v1.handle");
-        let Some(configured) = self.handles.get(name) else { return own };
-        Some(HandleOptions { ttl: configured.ttl.or(own.and_then(|own| own.ttl)) })
+    pub(super) fn handle(&self, message: &MessageDescriptor) -> Option<HandleOptions> {
+        let configured = self.handles.get(message.full_name()).copied();
+        configured.or_else(|| option(&message.options(), "cloakroom.v1.handle"))
     }
 
-    pub(super) fn field(&self, name: &str, options: &DynamicMessage) -> FieldOptions {
-        let mut merged = option::<FieldOptions>(options, "cloakroom.v1.field").unwrap_or_default();
-        if let Some(configured) = self.fields.get(name) {
-            merged.required |= configured.required;
-            if !configured.description.is_empty() {
-                merged.description.clone_from(&configured.description);
-            }
-            if !configured.header.is_empty() {
-                merged.header.clone_from(&configured.header);
-            }
-        }
-        merged
+    pub(super) fn field(&self, field: &FieldDescriptor) -> FieldOptions {
+        let configured = self.fields.get(field.full_name()).cloned();
+        configured.or_else(|| option(&field.options(), "cloakroom.v1.field")).unwrap_or_default()
     }
 }
 

@@ -4,7 +4,10 @@
 //! later version of the worker might send, because clients check results against the schema that
 //! they listed earlier.
 
-use std::{collections::HashMap, iter};
+use std::{
+    collections::{HashMap, HashSet},
+    iter,
+};
 
 use serde_json::{Map, Value, json};
 
@@ -73,13 +76,16 @@ struct Node<'a> {
     origin: Option<(usize, usize)>,
     /// The nodes inlined here, by field number.
     children: HashMap<u32, usize>,
+    /// Only a message's first appearance has its fields' descriptions.
+    first: bool,
 }
 
 impl<'a> Plan<'a> {
     fn new(types: &'a Types, fields: &'a [Field], input: bool) -> Self {
-        let root = Node { fields, origin: None, children: HashMap::new() };
+        let root = Node { fields, origin: None, children: HashMap::new(), first: true };
         let mut plan = Self { types, input, nodes: vec![root] };
-        let mut bytes = plan.cost(fields);
+        let mut bytes = plan.cost(fields, true);
+        let mut seen = HashSet::new();
         let mut parent = 0;
         while parent < plan.nodes.len() && plan.lineage(parent).count() < MAX_LEVELS {
             for field in plan.nodes[parent].fields {
@@ -91,12 +97,14 @@ impl<'a> Plan<'a> {
                 {
                     continue;
                 }
-                let grown = bytes + plan.cost(&message.fields);
+                let (fields, first) = (&message.fields, !seen.contains(&index));
+                let grown = bytes + plan.cost(fields, first);
                 if grown <= MAX_BYTES {
                     bytes = grown;
+                    seen.insert(index);
                     let (child, origin) = (plan.nodes.len(), Some((parent, index)));
                     plan.nodes[parent].children.insert(field.number, child);
-                    plan.nodes.push(Node { fields: &message.fields, origin, children: [].into() });
+                    plan.nodes.push(Node { fields, origin, children: HashMap::new(), first });
                 }
             }
             parent += 1;
@@ -115,7 +123,7 @@ impl<'a> Plan<'a> {
         self.types.entry(field).map_or(field.kind, |(_, value)| value.kind)
     }
 
-    fn cost(&self, fields: &[Field]) -> usize {
+    fn cost(&self, fields: &[Field], first: bool) -> usize {
         let costs = fields.iter().map(|field| {
             let detail = match self.element(field) {
                 Type::Enum(index) => {
@@ -126,19 +134,22 @@ impl<'a> Plan<'a> {
                 Type::Bytes | Type::Integer(Integer { wide: true, .. }) => PROPERTY_BYTES,
                 _ => 0,
             };
-            PROPERTY_BYTES + field.name.len() + field.description.len() + detail
+            let description = if first { field.description.len() } else { 0 };
+            PROPERTY_BYTES + field.name.len() + description + detail
         });
         costs.sum()
     }
 
     fn properties(&self, node: usize) -> Map<String, Value> {
-        let Node { fields, children, .. } = &self.nodes[node];
+        let Node { fields, children, first, .. } = &self.nodes[node];
         let properties = fields.iter().map(|field| {
             let mut schema = self.field(field, children.get(&field.number).copied());
             if self.input && field.oneof.is_some() {
                 explain(&mut schema, &oneof_rule(fields, field));
             }
-            explain(&mut schema, &field.description);
+            if *first {
+                explain(&mut schema, &field.description);
+            }
             (field.name.clone(), schema)
         });
         properties.collect()
@@ -172,6 +183,9 @@ impl<'a> Plan<'a> {
             Type::Bool => typed("boolean"),
             Type::String => typed("string"),
             Type::Bytes => described("string", r#"Base64, e.g. "aGk=" for "hi"."#),
+            Type::Integer(Integer { wide: true, .. }) if !self.input => {
+                described("string", "Integer.")
+            }
             Type::Integer(Integer { wide: true, .. }) => {
                 described("string", r#"Integer, e.g. "42"."#)
             }

@@ -1,8 +1,10 @@
 //! What a method's messages look like to a model: which fields are data, and their JSON Schemas.
 
 mod annotations;
+mod descriptors;
 #[cfg(test)]
 pub(crate) mod fixture;
+mod handle_field;
 mod json_schema;
 mod shape;
 #[cfg(test)]
@@ -10,6 +12,7 @@ mod tests;
 pub(crate) mod types;
 
 pub use annotations::{Overrides, comments, option, tidy};
-pub use shape::{HandleField, KeySource, Shape, Usage};
+pub use handle_field::HandleField;
 pub(crate) use shape::{KEY_ARGUMENT, NOTICE_FIELD, Part};
+pub use shape::{KeySource, Shape, Usage};
 pub use types::Types;

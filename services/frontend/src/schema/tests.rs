@@ -4,8 +4,9 @@ use cloakroom_proto::v1::{FieldOptions, HandleOptions};
 use serde_json::{Value, json};
 
 use super::{
-    KeySource,
+    KeySource, Overrides, Types,
     fixture::{EVERYTHING, Fixture},
+    types::Form,
 };
 use crate::catalog::Effect::{Action, State};
 
@@ -103,11 +104,11 @@ fn key_fields_take_the_place_of_the_key_argument() {
 #[test]
 fn the_configuration_wins_over_the_descriptors() {
     let request = "message Plain {} Plain plain = 1;
-        string zone = 2 [(cloakroom.v1.field) = { description: 'Old.', header: 'Zone' }];";
+        string zone = 2 [(cloakroom.v1.field) = { description: 'Old.', header: 'Old' }];";
     let mut fixture = Fixture::of(request, "");
     let ttl = Some(prost_types::Duration { seconds: 60, nanos: 0 });
     fixture.overrides.handles.insert("t.In.Plain".into(), HandleOptions { ttl });
-    let zone = FieldOptions { required: true, description: "New.".into(), header: String::new() };
+    let zone = FieldOptions { required: true, description: "New.".into(), header: "Zone".into() };
     fixture.overrides.fields.insert("t.In.zone".into(), zone);
     let shape = fixture.shape();
 
@@ -220,4 +221,23 @@ fn special_types_are_described_as_their_json_form_with_an_example() {
     }
     assert_eq!(all["label"], json!({"type": "string"}));
     assert_eq!(all["color"], json!({"type": "string", "enum": ["COLOR_RED", "COLOR_DARK_BLUE"]}));
+}
+
+#[test]
+fn a_shared_message_is_explained_once() {
+    let request =
+        "message Place {\n// With its postcode.\nstring town = 1; } Place from = 1; Place to = 2;";
+    let schema = Fixture::of(request, "").shape().input_schema();
+    let town = |place: &str| &schema["properties"][place]["properties"]["town"];
+    assert_eq!(town("from")["description"], "With its postcode.");
+    assert_eq!(town("to"), &json!({"type": "string"}));
+}
+
+#[test]
+fn a_well_known_name_with_another_layout_is_an_ordinary_message() {
+    let source = "syntax = 'proto3'; package google.protobuf; message StringValue { StringValue value = 1; }";
+    let file = protox::file::File::from_source("other.proto", source).unwrap();
+    let mut pool = prost_reflect::DescriptorPool::new();
+    pool.add_file_descriptor_proto(file.into()).unwrap();
+    assert!(Types::new(&pool, &Overrides::default()).messages[0].form == Form::Object);
 }
