@@ -49,7 +49,7 @@ class Catalog:
             announced = current
 
 
-def handler(method: MethodDescriptor, fixture: Callable[[Json], Any]) -> grpc.RpcMethodHandler:
+def handler(method: MethodDescriptor, fixture: Callable[[Json], Any]) -> Any:
     def read(data: bytes) -> Json:
         request = message_factory.GetMessageClass(method.input_type).FromString(data)
         return json_format.MessageToDict(
@@ -87,7 +87,8 @@ def start() -> tuple[grpc.Server, int]:
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.full_name, handlers)]
         )
-    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(catalog, server)
+    add_reflection: Any = reflection_pb2_grpc.add_ServerReflectionServicer_to_server
+    add_reflection(catalog, server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     return server, port

@@ -53,6 +53,32 @@ async fn calls_and_listeners_past_capacity_are_refused_until_there_is_room() {
 }
 
 #[tokio::test]
+async fn one_principal_cannot_take_all_the_room() {
+    let lab = Lab::start();
+    let d = lab.deployment().config("http: { max_calls: 4 }").start().await;
+    let (alice, bob) = (d.client("alice"), d.client("bob"));
+    let _held = [(); 3].map(|()| tokio::spawn(alice.call("wait", json!({})).try_send()));
+    lab.worker.called("Wait", 3).await;
+
+    assert_eq!(alice.call("echo", json!({})).await.outcome(), "unavailable");
+    assert_eq!(bob.call("echo", json!({})).await.outcome(), "ok");
+}
+
+#[tokio::test]
+async fn a_message_of_too_many_values_is_refused_and_text_that_looks_like_one_is_not() {
+    let lab = Lab::start();
+    let d = lab.deployment().start().await;
+    let echo = |text: &str| d.client("alice").call("echo", json!({"text": text}));
+    let values = format!("[{}0]", "0,".repeat(500_000));
+
+    let refused = echo("x").raw(echo("x").body.to_string().replace("\"x\"", &values)).await;
+
+    assert_eq!((refused.rpc_code(), &refused.body["id"]), (-32602, &json!(1)));
+    assert!(refused.body.to_string().contains("500000 JSON values"));
+    assert_eq!(echo(&format!("\"{values}")).await.outcome(), "ok");
+}
+
+#[tokio::test]
 async fn what_is_too_large_or_too_deep_is_refused() {
     let lab = Lab::start();
     let d = lab.deployment().config("limits: { request_bytes: 200000 }").start().await;
@@ -62,6 +88,8 @@ async fn what_is_too_large_or_too_deep_is_refused() {
     let large = echo(5_000_000).await;
     assert_eq!(large.status, 413);
     assert!(large.body.to_string().contains("limits.request_bytes"));
+
+    assert_eq!(echo(5_000_000).without_header("authorization").await.status, 401);
 
     let endless = (0..30).map(|_| Ok::<_, std::io::Error>(vec![b' '; 10_000]));
     let chunked = reqwest::Body::wrap_stream(futures_util::stream::iter(endless));

@@ -4,7 +4,7 @@ use reqwest::{Method, Version};
 use serde_json::json;
 
 use super::lab::Lab;
-use crate::harness::{reply::Events, *};
+use crate::harness::*;
 
 #[tokio::test]
 async fn a_silent_call_turns_into_a_stream_that_comments_until_it_answers() {
@@ -23,7 +23,7 @@ async fn a_silent_call_turns_into_a_stream_that_comments_until_it_answers() {
     for expected in [":", "", ":", "", ":"] {
         assert_eq!(proxied.line().await.unwrap().unwrap(), expected);
     }
-    drop(Events::new(direct));
+    drop(direct);
     lab.worker.cancelled("Wait", 1).await;
     lab.gate.open();
     assert_eq!(proxied.next().await.unwrap()["result"]["structuredContent"]["text"], "waited");

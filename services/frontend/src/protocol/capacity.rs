@@ -5,6 +5,8 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
+use crate::auth::Principal;
+
 #[derive(Clone)]
 pub struct Capacity {
     used: Arc<AtomicUsize>,
@@ -44,5 +46,30 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         self.capacity.used.fetch_sub(self.amount, Relaxed);
+    }
+}
+
+/// A capacity of which no principal may hold more than three quarters, so that none shuts out the
+/// rest. Principals are counted in groups by their hash, which needs no lock and no clean-up.
+#[derive(Clone)]
+pub struct Room {
+    all: Capacity,
+    groups: Arc<[Capacity; 256]>,
+}
+
+/// A place in a [`Room`], given back when dropped.
+pub struct Seat {
+    _shares: [Share; 2],
+}
+
+impl Room {
+    pub fn new(limit: usize) -> Self {
+        let groups = std::array::from_fn(|_| Capacity::new(limit - limit / 4));
+        Self { all: Capacity::new(limit), groups: Arc::new(groups) }
+    }
+
+    pub fn enter(&self, principal: &Principal) -> Option<Seat> {
+        let group = &self.groups[usize::from(principal.digest()[0])];
+        Some(Seat { _shares: [group.take(1)?, self.all.take(1)?] })
     }
 }

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Arrival,
     calls::{self, Target},
-    capacity::{Capacity, Share},
+    capacity::{Room, Seat},
     client::Terms,
     exchange::Exchange,
     fault::Fault,
@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     Frontend,
+    auth::Principal,
     catalog::List,
     error::{CallError, Code},
     pipeline::{self, Call, Reply},
@@ -34,16 +35,16 @@ pub struct Dispatcher {
     pub aborting: CancellationToken,
     /// Cancelled when no answer can come in time, at the latest with `aborting`.
     pub unanswerable: CancellationToken,
-    calls: Capacity,
-    streams: Capacity,
+    calls: Room,
+    streams: Room,
 }
 
 impl Dispatcher {
     pub fn new(frontend: Arc<Frontend>) -> Self {
         let (http, aborting) = (&frontend.config.http, CancellationToken::new());
         Self {
-            calls: Capacity::new(http.max_calls.get()),
-            streams: Capacity::new(http.max_streams.get()),
+            calls: Room::new(http.max_calls.get()),
+            streams: Room::new(http.max_streams.get()),
             closing: CancellationToken::new(),
             unanswerable: aborting.child_token(),
             aborting,
@@ -124,14 +125,15 @@ impl Dispatcher {
 
     /// Runs one round of a call, if there is room for it and until the process must exit.
     pub(super) async fn run(&self, call: Call) -> Result<Reply, CallError> {
-        self.run_admitted(call, self.admit()?).await
+        let seat = self.admit(&call.caller.principal)?;
+        self.run_admitted(call, seat).await
     }
 
-    pub(super) fn admit(&self) -> Result<Share, CallError> {
-        self.calls.take(1).ok_or_else(|| self.shed("http.max_calls"))
+    pub(super) fn admit(&self, principal: &Principal) -> Result<Seat, CallError> {
+        self.calls.enter(principal).ok_or_else(|| self.shed("http.max_calls"))
     }
 
-    pub(super) async fn run_admitted(&self, call: Call, _room: Share) -> Result<Reply, CallError> {
+    pub(super) async fn run_admitted(&self, call: Call, _seat: Seat) -> Result<Reply, CallError> {
         tokio::select! {
             biased;
             reply = pipeline::run(&self.frontend, call) => reply,
@@ -140,8 +142,8 @@ impl Dispatcher {
     }
 
     /// Room for something that waits without working: a listener, or a question to a person.
-    pub(super) fn open_stream(&self) -> Result<Share, CallError> {
-        self.streams.take(1).ok_or_else(|| self.shed("http.max_streams"))
+    pub(super) fn open_stream(&self, principal: &Principal) -> Result<Seat, CallError> {
+        self.streams.enter(principal).ok_or_else(|| self.shed("http.max_streams"))
     }
 
     /// Counts a refusal for want of room, and says which setting gives more.

@@ -25,6 +25,7 @@ pub struct Exchange {
     response: Option<Response>,
     /// Takes over the work if the exchange is dropped.
     heir: Option<TaskTracker>,
+    is_listener: bool,
 }
 
 pub enum Step {
@@ -49,6 +50,20 @@ impl Exchange {
         let mut exchange = Self::quiet(work(outbox));
         exchange.messages = Some(messages);
         exchange
+    }
+
+    /// Work that only passes on notifications, and loses nothing by waiting for its client.
+    pub(super) fn listener<F>(work: impl FnOnce(Outbox) -> F) -> Self
+    where
+        F: Future<Output = Option<Response>> + Send + 'static,
+    {
+        let mut exchange = Self::talking(work);
+        exchange.is_listener = true;
+        exchange
+    }
+
+    pub fn is_listener(&self) -> bool {
+        self.is_listener
     }
 
     /// Lets the work finish on `heir` if the client goes away.

@@ -54,10 +54,10 @@ pub fn start(
         let why = "To listen, `Accept` must include `text/event-stream`.";
         return Err(Fault::refusal(StatusCode::NOT_ACCEPTABLE, why));
     }
-    let share = dispatcher.open_stream().map_err(|full| Fault::unavailable(&full))?;
+    let seat = dispatcher.open_stream(&arrival.caller.principal)?;
     let (dispatcher, caller) = (dispatcher.clone(), arrival.caller.clone());
-    Ok(Exchange::talking(|outbox| async move {
-        let _share = share;
+    Ok(Exchange::listener(|outbox| async move {
+        let _seat = seat;
         let end = listen(&dispatcher, caller, filter, &responder, &outbox).await;
         Some(end.unwrap_or_else(|fault| responder.fault(fault)))
     }))

@@ -1,6 +1,6 @@
 //! Reads a JSON-RPC message in one pass, borrowing from its bytes.
 
-use std::{borrow::Cow, ops::Deref};
+use std::{borrow::Cow, fmt::Display, ops::Deref};
 
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::{Map, Value, value::RawValue};
@@ -14,6 +14,9 @@ use super::{
 
 /// The longest request id or progress token. Both are repeated in what we send.
 const MAX_ID_BYTES: usize = 1024;
+
+/// A parsed value takes some 70 bytes, though it can be written in two.
+const MAX_VALUES: usize = 500_000;
 
 #[expect(clippy::large_enum_variant, reason = "a box would cost every request an allocation")]
 pub enum Message<'a> {
@@ -116,10 +119,13 @@ fn even_if_null<'de, D: Deserializer<'de>>(json: D) -> Result<Option<&'de RawVal
 impl<'a> Message<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Response> {
         let text = str::from_utf8(bytes).map_err(Fault::parse_error)?;
+        if bytes.len() > MAX_VALUES && count_values(bytes) > MAX_VALUES {
+            return Self::diagnose(text, format!("more than {MAX_VALUES} JSON values"));
+        }
         match text.trim_ascii_start().as_bytes().first() {
             Some(b'{') => match serde_json::from_str(text) {
                 Ok(envelope) => Self::classify(envelope),
-                Err(error) => Self::diagnose(text, &error),
+                Err(error) => Self::diagnose(text, error),
             },
             Some(b'[') => Ok(Self::Batch(serde_json::from_str(text).map_err(Fault::parse_error)?)),
             _ => {
@@ -153,7 +159,7 @@ impl<'a> Message<'a> {
     }
 
     /// Reads a message again without its parameters, to say whose fault `error` is.
-    fn diagnose(text: &str, error: &serde_json::Error) -> Result<Self, Response> {
+    fn diagnose(text: &str, error: impl Display) -> Result<Self, Response> {
         serde_json::from_str::<IgnoredAny>(text).map_err(Fault::parse_error)?;
         let envelope: Envelope<IgnoredAny> = serde_json::from_str(text)
             .map_err(|error| Fault::invalid_request(format!("Invalid message: {error}.")))?;
@@ -163,6 +169,21 @@ impl<'a> Message<'a> {
         let fault = Fault::malformed_params(format!("Invalid params: {error}."));
         Err(Responder::unversioned(envelope.id).fault(fault))
     }
+}
+
+/// Counts the punctuation that comes before a value, outside strings.
+fn count_values(json: &[u8]) -> usize {
+    let (mut count, mut quoted, mut escaped) = (0, false, false);
+    for byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => quoted = !quoted,
+            b',' | b'[' | b'{' if !quoted => count += 1,
+            _ => {}
+        }
+    }
+    count
 }
 
 /// Whether this can be a request id or a progress token.

@@ -1,5 +1,7 @@
 //! Reads a request's body, within limits of size, time and memory.
 
+use std::time::Duration;
+
 use axum::body::Body;
 use bytes::Bytes;
 use http::StatusCode;
@@ -11,10 +13,12 @@ use crate::protocol::{Capacity, Dispatcher, Fault, Share};
 
 /// A body up to this size is never refused for want of memory.
 const SMALL: usize = 64 * 1024;
+/// How long the rest of a refused body is read.
+const LINGER: Duration = Duration::from_secs(5);
 
 /// The share accounts for a large body, and should be kept while its request is worked on.
 pub async fn read(
-    body: Body,
+    body: &mut Body,
     buffers: &Capacity,
     dispatcher: &Dispatcher,
 ) -> Result<(Bytes, Option<Share>), Fault> {
@@ -26,14 +30,13 @@ pub async fn read(
 }
 
 async fn collect(
-    mut body: Body,
+    body: &mut Body,
     buffers: &Capacity,
     dispatcher: &Dispatcher,
 ) -> Result<(Bytes, Option<Share>), Fault> {
     let limit = dispatcher.frontend.config.limits.request_bytes;
     let declared = body.size_hint().exact();
     if declared.is_some_and(|length| length > limit as u64) {
-        discard(body);
         return Err(Fault::too_large(limit));
     }
     let mut whole = Vec::new();
@@ -46,7 +49,6 @@ async fn collect(
         }
         let length = whole.len() + chunk.len();
         if length > limit {
-            discard(body);
             return Err(Fault::too_large(limit));
         }
         if length > SMALL {
@@ -55,7 +57,6 @@ async fn collect(
                 None => buffers.take(length),
             };
             if share.is_none() {
-                discard(body);
                 return Err(Fault::unavailable(&dispatcher.shed("limits.request_bytes")));
             }
         }
@@ -66,7 +67,10 @@ async fn collect(
 
 /// Reads on for a moment. Closing on unread bytes resets the connection, and a client that is
 /// still sending would see that in place of the refusal.
-fn discard(mut body: Body) {
+pub fn discard(mut body: Body) {
+    if body.is_end_stream() {
+        return;
+    }
     let rest = async move { while let Some(Ok(_)) = body.frame().await {} };
-    tokio::spawn(timeout(std::time::Duration::from_secs(5), rest));
+    tokio::spawn(timeout(LINGER, rest));
 }

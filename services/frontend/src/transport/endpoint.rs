@@ -7,7 +7,7 @@ use axum::{
     extract::Request,
     response::{IntoResponse, Response},
 };
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts};
 use tokio::time::{Instant, timeout};
 
 use super::{body, events, guard::Guard};
@@ -29,12 +29,17 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub async fn serve(&self, request: Request) -> Response {
-        self.try_serve(request).await.unwrap_or_else(|fault| self.plain(fault.into()))
+        let (request, mut body) = request.into_parts();
+        let response = self.try_serve(request, &mut body).await;
+        let response = response.unwrap_or_else(|fault| self.plain(fault.into()));
+        if !response.status().is_success() && response.status() != StatusCode::REQUEST_TIMEOUT {
+            body::discard(body);
+        }
+        response
     }
 
-    async fn try_serve(&self, request: Request) -> Result<Response, Fault> {
+    async fn try_serve(&self, request: Parts, body: &mut Body) -> Result<Response, Fault> {
         let at = Instant::now();
-        let (request, body) = request.into_parts();
         self.guard.check(&request)?;
         let authorization = request.headers.get(header::AUTHORIZATION);
         let caller = match self.dispatcher.frontend.authenticator.authenticate(authorization).await

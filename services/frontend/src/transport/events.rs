@@ -1,14 +1,15 @@
 //! Carries an exchange as server-sent events.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, pin::pin, time::Duration};
 
 use axum::{
     body::Body,
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
 use tokio::{sync::mpsc, time::timeout};
-use tokio_stream::{StreamExt, wrappers::ReceiverStream};
+use tokio_stream::wrappers::ReceiverStream;
 
 use super::Config;
 use crate::protocol::{Exchange, Step};
@@ -17,45 +18,46 @@ const COMMENT: Bytes = Bytes::from_static(b":\n\n");
 
 /// Starts with `first`, or with a comment so that every proxy on the way sends its headers.
 pub fn stream(exchange: Exchange, first: Option<Vec<u8>>, config: &Config) -> Response {
-    let (sender, events) = mpsc::channel(1);
-    // In a task of its own, a call still ends by its deadline if its client stops reading.
-    tokio::spawn(pump(exchange, sender, config.heartbeat, config.transfer_timeout));
-    let first = tokio_stream::once(first.map_or(COMMENT, |message| event(&message)));
-    let events = first.chain(ReceiverStream::new(events)).map(Ok::<_, Infallible>);
+    let rest = match exchange.is_listener() {
+        true => events(exchange, config.heartbeat).boxed(),
+        false => detach(events(exchange, config.heartbeat), config.transfer_timeout).boxed(),
+    };
+    let first = stream::iter([event(&first.unwrap_or_default())]);
     let headers = [
         ("content-type", "text/event-stream"),
         ("cache-control", "no-cache, no-transform"),
         ("x-accel-buffering", "no"),
     ];
-    (headers, Body::from_stream(events)).into_response()
+    (headers, Body::from_stream(first.chain(rest).map(Ok::<_, Infallible>))).into_response()
 }
 
-async fn pump(
-    mut exchange: Exchange,
-    events: mpsc::Sender<Bytes>,
-    heartbeat: Duration,
+fn events(exchange: Exchange, heartbeat: Duration) -> impl Stream<Item = Bytes> {
+    stream::unfold(exchange, move |mut exchange| async move {
+        let next = match timeout(heartbeat, exchange.next()).await {
+            Ok(Step::Message(message)) => event(&message),
+            Ok(Step::End(response)) => event(&response?.body),
+            Err(_) => COMMENT,
+        };
+        Some((next, exchange))
+    })
+}
+
+/// Runs a call in a task of its own, so that it ends even if its client stops reading.
+fn detach(
+    events: impl Stream<Item = Bytes> + Send + 'static,
     patience: Duration,
-) {
-    loop {
-        let step = tokio::select! {
-            step = timeout(heartbeat, exchange.next()) => step,
-            () = events.closed() => return,
-        };
-        let (next, last) = match step {
-            Ok(Step::Message(message)) => (event(&message), false),
-            Ok(Step::End(Some(response))) if !response.body.is_empty() => {
-                (event(&response.body), true)
-            }
-            Ok(Step::End(_)) => return,
-            Err(_) => (COMMENT, false),
-        };
-        if events.send_timeout(next, patience).await.is_err() || last {
-            return;
-        }
-    }
+) -> impl Stream<Item = Bytes> {
+    let (sender, receiver) = mpsc::channel(1);
+    tokio::spawn(async move {
+        let mut events = pin!(events.take_until(sender.closed()));
+        while let Some(event) = events.next().await
+            && sender.send_timeout(event, patience).await.is_ok()
+        {}
+    });
+    ReceiverStream::new(receiver)
 }
 
-/// An empty message only opens the stream.
+/// An empty message has nothing to say, but shows that the stream is open.
 fn event(message: &[u8]) -> Bytes {
     if message.is_empty() {
         return COMMENT;

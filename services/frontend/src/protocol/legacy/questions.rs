@@ -30,7 +30,7 @@ pub struct Interview<'a> {
 impl Interview<'_> {
     /// Asks one question at a time, for as long as the round's `requestState` lasts.
     pub async fn ask(&self, questions: &Questions) -> Result<Map<String, Value>, CallError> {
-        let _share = self.dispatcher.open_stream()?;
+        let _seat = self.dispatcher.open_stream(self.principal)?;
         let patience = self.dispatcher.frontend.config.approval.request_ttl;
         let answers = timeout(patience, async {
             let mut answers = Map::new();

@@ -111,13 +111,13 @@ async fn serve(
             break None;
         }
         let start = match tool.filter(|_| task.record.status() == Status::Working) {
-            Some(tool) => Some((tool, task.dispatcher.admit()?)),
+            Some(tool) => Some((tool, task.dispatcher.admit(&task.caller.principal)?)),
             None => None,
         };
         if task.save(start.is_some()).await? {
-            break start.map(|(tool, share)| {
+            break start.map(|(tool, seat)| {
                 let call = task.record.call(tool, task.caller.clone(), trace);
-                runner::round(task.dispatcher.clone(), call, share)
+                runner::round(task.dispatcher.clone(), call, seat, matches!(request, Request::Get))
             });
         }
     };

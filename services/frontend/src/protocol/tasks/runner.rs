@@ -10,7 +10,7 @@ use crate::{
     catalog::Effect,
     error::{CallError, Code},
     pipeline::{Call, Reply},
-    protocol::{Dispatcher, Response, Share, results::Wording},
+    protocol::{Dispatcher, Response, capacity::Seat, results::Wording},
     schema::KeySource,
     time::Timestamp,
 };
@@ -29,8 +29,8 @@ type Round = BoxFuture<'static, Result<Reply, CallError>>;
 /// Answers a quick call as any other, so that it asks its questions and is refused without a task.
 /// A call becomes one when its worker first reports progress, or is slow.
 pub async fn call(dispatcher: Arc<Dispatcher>, mut call: Call, wording: Wording) -> Response {
-    let share = match dispatcher.admit() {
-        Ok(share) => share,
+    let seat = match dispatcher.admit(&call.caller.principal) {
+        Ok(seat) => seat,
         Err(full) => return wording.failed(&full),
     };
     if needs_key(&call) {
@@ -39,7 +39,7 @@ pub async fn call(dispatcher: Arc<Dispatcher>, mut call: Call, wording: Wording)
     let (record, caller) = (Record::new(&call, Timestamp::now()), call.caller.clone());
     let (sender, mut notices) = mpsc::channel(1);
     call.notices = Some(sender);
-    let mut round = round(dispatcher.clone(), call, share);
+    let mut round = round(dispatcher.clone(), call, seat, false);
     tokio::select! {
         biased;
         reply = &mut round => match notices.try_recv() {
@@ -70,12 +70,17 @@ fn needs_key(call: &Call) -> bool {
         && argument.is_none_or(|key| key.is_null() || key == "")
 }
 
-pub fn round(dispatcher: Arc<Dispatcher>, call: Call, share: Share) -> Round {
+/// `resumed` says that an earlier attempt may have taken effect.
+pub fn round(dispatcher: Arc<Dispatcher>, call: Call, seat: Seat, resumed: bool) -> Round {
     let our_key = call.hints.idempotency_key.clone().filter(|key| key.starts_with(OUR_KEY));
+    let may_have_written = move |error: &CallError| match error.code {
+        Code::Unavailable | Code::DeadlineExceeded | Code::OutcomeUnknown => true,
+        _ => resumed && error.retryable,
+    };
     Box::pin(async move {
-        match (dispatcher.run_admitted(call, share).await, our_key) {
+        match (dispatcher.run_admitted(call, seat).await, our_key) {
             // The pipeline's advice to repeat the call assumes that the client has the key.
-            (Err(error), Some(key)) if error.retryable || error.code == Code::OutcomeUnknown => {
+            (Err(error), Some(key)) if may_have_written(&error) => {
                 let advice = format!("Repeat the call with `idempotency_key` set to \"{key}\".");
                 Err(CallError { advice, retryable: false, retry_after: None, ..error })
             }
