@@ -136,6 +136,7 @@ async fn cancelling_stops_a_read_but_never_hides_an_action() {
     let alice = with_tasks(d.client("alice"));
     let action = Task::begin(&alice, "send", json!({"idempotency_key": "k"})).await;
     let read = Task::begin(&with_tasks(d.client("bob")), "fetch", json!({})).await;
+    worker.called("Fetch", 1).await;
 
     read.request("tasks/cancel").await.result();
     action.request("tasks/cancel").await.result();
@@ -176,6 +177,9 @@ async fn tasks_whose_frontend_dies_are_resumed_or_ended_and_never_act_twice() {
     let read = begin("alice", "fetch", json!({})).await;
     let state = begin("bob", "edit", json!({})).await;
     let action = begin("carol", "send", json!({"idempotency_key": "k"})).await;
+    for method in ["Fetch", "Edit", "Send"] {
+        worker.called(method, 1).await;
+    }
 
     d.frontends[0].kill();
     worker.cancelled("Send", 1).await;
@@ -200,6 +204,7 @@ async fn a_task_that_outlasts_a_drain_moves_to_another_frontend() {
     let (worker, builder) = jobs(&gate);
     let mut d = builder.config("http: { drain_timeout: 50ms }").start().await;
     let task = Task::begin(&with_tasks(d.client("alice")), "fetch", json!({})).await;
+    worker.called("Fetch", 1).await;
 
     d.frontends[0].terminate();
     assert!(d.frontends[0].process.wait().await.success());

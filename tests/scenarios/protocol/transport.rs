@@ -23,6 +23,7 @@ async fn a_silent_call_turns_into_a_stream_that_comments_until_it_answers() {
     for expected in [":", "", ":", "", ":"] {
         assert_eq!(proxied.line().await.unwrap().unwrap(), expected);
     }
+    lab.worker.called("Wait", 3).await;
     drop(direct);
     lab.worker.cancelled("Wait", 1).await;
     lab.gate.open();
