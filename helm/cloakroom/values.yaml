@@ -127,13 +127,14 @@ redis:
 
 # Runs `run_code` programs. It has no credentials and no way out.
 sandbox:
-  enabled: false
+  enabled: true
   replicas: 2
   # Such as gvisor, for a second wall around the programs.
   runtimeClassName: ""
   resources:
     requests: {cpu: 50m, memory: 64Mi}
-    limits: {memory: 1Gi}
+    # A pod runs up to 16 programs, of up to 64 MiB each.
+    limits: {memory: 1280Mi}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []

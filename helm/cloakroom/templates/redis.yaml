@@ -34,14 +34,17 @@ spec:
           env:
             - name: WRITE_PASSWORD
               {{ include "cloakroom.fromSecret" (list (include "cloakroom.secretName" .) "redis-password") }}
+            - {name: REDISCLI_AUTH, value: $(WRITE_PASSWORD)}
             {{- if .Values.split.enabled }}
             - name: READ_PASSWORD
               {{ include "cloakroom.fromSecret" (list (include "cloakroom.secretName" .) "read-redis-password") }}
             {{- end }}
           # A write is on disk before it is acknowledged, and no key is ever evicted.
+          # Nobody can log in as the default user, but it keeps every right: Redis 7.0 replays its
+          # log as that user, and drops the transactions that it may not run.
           command: [redis-server, --dir, /data, --save, "", --appendonly, "yes", --appendfsync, always,
             --maxmemory, {{ .Values.redis.maxMemory }}, --maxmemory-policy, noeviction,
-            --protected-mode, "no", --user, default, "on", nopass, "-@all", +ping]
+            --protected-mode, "no", --user, default, "off", "~*", "&*", +@all]
           {{- $args := list }}
           {{- range $user := .Values.split.enabled | ternary (list "write" "read") (list "write") }}
             {{- $rules := $.Files.Get "files/redis.acl" | regexFind (printf "user cloakroom-%s .*" $user) }}
@@ -54,7 +57,7 @@ spec:
           # No liveness probe: a restart would only replay the log again.
           readinessProbe:
             exec:
-              command: [redis-cli, -e, ping]
+              command: [redis-cli, -e, --user, cloakroom-write, ping]
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 10

@@ -109,7 +109,7 @@ fn the_production_values_give_a_valid_configuration_and_render_the_same_each_tim
 
 #[test]
 fn the_sandbox_has_no_credentials_and_no_way_out() {
-    let chart = render(&["--set=sandbox.enabled=true"]).unwrap();
+    let chart = render(&[]).unwrap();
     let pod = chart.pod("cloakroom-sandbox");
     assert_eq!(pod["automountServiceAccountToken"], false);
     assert!(pod["volumes"].is_null() && pod["containers"][0]["env"].is_null());
