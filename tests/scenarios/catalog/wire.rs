@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::fixture::*;
-use crate::harness::{Flow, Proxy};
+use crate::harness::{Flow, PATIENCE, Proxy};
 
 const DATA: u8 = 0;
 const HEADERS: u8 = 1;
@@ -67,7 +67,12 @@ fn ok(stream: u32) -> Vec<u8> {
     headers(stream, END_STREAM, &[("grpc-status", "0")])
 }
 
-async fn converse(mut socket: TcpStream, answer: Answer, seen: Arc<AtomicUsize>) -> io::Result<()> {
+async fn converse(
+    mut socket: TcpStream,
+    marker: &str,
+    answer: Answer,
+    seen: Arc<AtomicUsize>,
+) -> io::Result<()> {
     socket.read_exact(&mut [0; 24]).await?;
     socket.write_all(&frame(SETTINGS, 0, 0, &[])).await?;
     let mut pinged = false;
@@ -79,7 +84,7 @@ async fn converse(mut socket: TcpStream, answer: Answer, seen: Arc<AtomicUsize>)
         let frames = match kind {
             SETTINGS if flags == 0 => frame(SETTINGS, ACK, 0, &[]),
             PING if !std::mem::replace(&mut pinged, true) => frame(PING, ACK, 0, &payload),
-            DATA if payload.ends_with(SKU.as_bytes()) => {
+            DATA if payload.ends_with(marker.as_bytes()) => {
                 seen.fetch_add(1, Relaxed);
                 let frames = answer(stream);
                 socket.write_all(&frames).await?;
@@ -95,19 +100,24 @@ async fn converse(mut socket: TcpStream, answer: Answer, seen: Arc<AtomicUsize>)
     }
 }
 
-/// What comes of an ACTION that is answered this way, and how often it arrived.
-async fn ship(answer: Answer) -> (Result<usize, Failure>, usize) {
+/// Gives `answer` to the requests that end in `marker`, and counts them.
+async fn start(marker: &'static str, answer: Answer) -> (Rig, Arc<AtomicUsize>) {
     let ((listener, address), seen) = (listen().await, Arc::new(AtomicUsize::new(0)));
     let counter = seen.clone();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
             socket.set_nodelay(true).unwrap();
-            tokio::spawn(converse(socket, answer, counter.clone()));
+            tokio::spawn(converse(socket, marker, answer, counter.clone()));
         }
     });
     let directory = proto_directory(DEPOT);
     let settings = format!("descriptors: {:?}, {TOOLS}", directory.path());
-    let rig = Rig::start(&config(&[worker("depot", &[address], &settings)], "")).await;
+    (Rig::start(&config(&[worker("depot", &[address], &settings)], "")).await, seen)
+}
+
+/// What comes of an ACTION that is answered this way, and how often it arrived.
+async fn ship(answer: Answer) -> (Result<usize, Failure>, usize) {
+    let (rig, seen) = start(SKU, answer).await;
     (rig.call("ship", json!({"sku": SKU})).await, seen.load(Relaxed))
 }
 
@@ -162,4 +172,10 @@ async fn an_idle_server_with_no_health_service_is_never_pinged() {
     let idle = std::time::Duration::from_millis(1500);
     assert!(tokio::time::timeout(idle, proxy.caught()).await.is_err());
     assert_eq!(rig.call("ship", json!({})).await.unwrap_err().fate, Fate::Refused);
+}
+
+#[tokio::test]
+async fn a_replica_that_hangs_up_on_every_request_is_down_and_does_not_hold_up_the_start() {
+    let (rig, _) = tokio::time::timeout(PATIENCE, start("", |_| vec![])).await.unwrap();
+    assert_has(&rig.worker_of("ship").survey().troubles()[0], "closes connections");
 }

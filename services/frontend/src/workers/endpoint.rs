@@ -129,17 +129,19 @@ impl Endpoint {
         let asked = Instant::now();
         let attempt = async move {
             let mut failed = slot.connecting.lock().await;
-            if slot.open_connection().is_none() && failed.is_none_or(|failed| failed < asked) {
-                let began = Instant::now();
-                match endpoint.dial().await {
-                    Ok(connection) => *slot.current.lock() = Some(Arc::new(connection)),
-                    Err(error) => {
-                        *failed = Some(began);
-                        endpoint.mark_down(format!("{error:#}"));
-                    }
+            let open = slot.open_connection();
+            if open.is_some() || failed.is_some_and(|failed| failed >= asked) {
+                return open;
+            }
+            let began = Instant::now();
+            match endpoint.dial().await {
+                Ok(connection) => Some(slot.current.lock().insert(Arc::new(connection)).clone()),
+                Err(error) => {
+                    *failed = Some(began);
+                    endpoint.mark_down(format!("{error:#}"));
+                    None
                 }
             }
-            slot.open_connection()
         };
         tokio::spawn(attempt).await.ok().flatten()
     }

@@ -30,9 +30,14 @@ pub(super) async fn run(endpoint: Arc<Endpoint>) {
     loop {
         if let Some(connection) = endpoint.connect().await {
             let announced = Notify::new();
+            let pulse = connection.pulse().await;
+            if pulse == Pulse::Closed {
+                endpoint.mark_down("it closes connections as soon as they are used".into());
+            }
             tokio::select! {
+                biased;
+                () = follow_health(&endpoint, &connection, pulse) => {}
                 () = connection.retired.cancelled() => {}
-                () = follow_health(&endpoint, &connection) => {}
                 () = follow_schema(&endpoint, &connection, &announced) => {}
                 () = follow_announcements(&endpoint, &connection, &announced) => {}
             }
@@ -44,8 +49,7 @@ pub(super) async fn run(endpoint: Arc<Endpoint>) {
 }
 
 /// Returns when the connection is of no more use.
-async fn follow_health(endpoint: &Endpoint, connection: &Connection) {
-    let mut pulse = connection.pulse().await;
+async fn follow_health(endpoint: &Endpoint, connection: &Connection, mut pulse: Pulse) {
     loop {
         let health = match pulse {
             Pulse::Serving | Pulse::Unserved => Health::Up,
