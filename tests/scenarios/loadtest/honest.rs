@@ -1,7 +1,9 @@
 //! Cloakroom itself.
 
+use std::fs;
+
 use super::{keys, number, run};
-use crate::harness::{Deployment, Process, cloakroom, programs::listening};
+use crate::harness::{Deployment, Process, cloakroom, programs::listening, repository};
 
 #[tokio::test]
 async fn a_url_alone_shops_against_dev_and_a_second_run_allows_for_the_first() {
@@ -38,6 +40,11 @@ async fn a_deployment_passes_every_scenario_with_connections_dropped() {
 
     // Money may be real where a token is needed, so nothing is bought unasked.
     assert_eq!(run("--json --calls 9", &more).await.report(0)["scenario"], "list");
+    let header = format!("Authorization: Bearer {}", deployment.token("alice", "read write"));
+    assert_eq!(
+        run("--json --calls 9", &[&urls[0], "-H", &header]).await.report(0)["scenario"],
+        "list"
+    );
     assert!(run("--calls 9", &[&urls[0]]).await.exited_with(2).stderr.contains("--token"));
 }
 
@@ -49,4 +56,15 @@ async fn the_summary_says_when_a_rate_limit_shaped_the_run() {
     let flags = "-c 1 --calls 100 --retry-for 0s --tool search_products";
     let summary = run(flags, &more).await.exited_with(1).stdout;
     assert!(summary.contains("measure the limit and not the server"), "{summary}");
+}
+
+#[tokio::test]
+async fn the_scenario_file_in_the_manual_works() {
+    let manual = fs::read_to_string(repository("docs/load-testing.md")).unwrap();
+    let steps = manual.split("```").find_map(|block| block.strip_prefix("yaml")).unwrap();
+    let deployment = Deployment::builder().file("steps.yaml", steps).start().await;
+    let (file, token) = (deployment.path("steps.yaml"), deployment.token("alice", "read write"));
+    let more = [&deployment.url(), "--token", &token, "--file", file.to_str().unwrap()];
+    let report = run("--json -c 2 --calls 10", &more).await.report(0);
+    assert_eq!(keys(&report["tools"]), ["add_item", "basket as a resource"]);
 }
