@@ -148,7 +148,8 @@ async fn a_cancellation_on_any_frontend_stops_a_call_and_a_disconnect_does_not()
     assert_eq!(overtaken.await.body, json!(null));
 
     lab.gate.open();
-    let mut outcomes: Vec<_> = d.audit(3).await.iter().map(|line| line["outcome"].clone()).collect();
+    let mut outcomes: Vec<_> =
+        d.audit(3).await.iter().map(|line| line["outcome"].clone()).collect();
     outcomes.sort_by_key(ToString::to_string);
     assert_eq!(outcomes, ["cancelled", "cancelled", "ok"]);
 }
