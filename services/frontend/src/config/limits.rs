@@ -37,3 +37,13 @@ impl Default for Limits {
         }
     }
 }
+
+impl Limits {
+    pub(super) fn check(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.result_bytes >= KIB,
+            "`limits.result_bytes` must be at least {KIB}, for a cut result's notice and handles"
+        );
+        Ok(())
+    }
+}

@@ -92,8 +92,14 @@ impl Config {
         sources.splice(..0, file.map(|file| file.display().to_string()));
         default_blanks(&mut tree);
         yaml::into_type(tree, file)
-            .and_then(|config: Self| config.parsed_public_url().map(|_| config))
+            .and_then(Self::checked)
             .with_context(|| format!("in {}", sources.join(" or ")))
+    }
+
+    fn checked(self) -> anyhow::Result<Self> {
+        self.parsed_public_url()?;
+        self.limits.check()?;
+        Ok(self)
     }
 
     pub fn parsed_public_url(&self) -> anyhow::Result<Url> {

@@ -33,6 +33,7 @@ fn a_mistake_names_the_file_the_key_and_the_cause() {
         ("auth: { issuers: [{ isuer: x }] }", "auth.issuers[0]", "unknown field `isuer`"),
         ("listen: 8080", "`listen`", "invalid socket address"),
         ("limits: { state_bytes: 1MB }", "limits.state_bytes", "expected an integer"),
+        ("limits: { result_bytes: 1023 }", "limits.result_bytes", "at least 1024"),
         ("auth: { keys_max_age: soon }", "auth.keys_max_age", "expected a duration"),
         ("role: reader", "`role`", "reader"),
         ("public_url: mcp.example.com", "`public_url`", "must be a URL"),
