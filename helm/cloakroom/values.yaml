@@ -19,6 +19,8 @@ split:
   enabled: false
   # The read server's public URL. publicUrl is then the write server's.
   readUrl: ""
+  # Settings for the read server alone, such as issuers with its own `audiences`.
+  readConfig: {}
 
 # Workers at fixed addresses, as in the configuration file's `workers`.
 workers: []

@@ -165,7 +165,7 @@ finish_load() {
   report=$(k logs "$pod")
   [[ $(load_status) == 0 ]] || fail "the load tester reports: $report"
   report=$(sed -n '/^{/,$p' <<<"$report" | jq -er 'select(.succeeded > 0 and .failed == 0) |
-    "\(.succeeded) calls, none failed; \(.checks.baskets // 0) baskets and \(.checks.payments // 0) payments checked"')
+    "\(.succeeded) calls, none failed, slowest \(.latency_ms.max | round) ms; \(.checks.baskets // 0) baskets and \(.checks.payments // 0) payments checked"')
   say "    $report"
   k delete job cloakroom-loadtest-1 --cascade=foreground
 }

@@ -46,7 +46,9 @@ sandbox:
 {{- end }}
 
 {{- define "cloakroom.config" -}}
-{{- mergeOverwrite (include "cloakroom.ownConfig" . | fromYaml) (deepCopy (first .).Values.config) | toYaml }}
+{{- $values := (first .).Values }}
+{{- $own := eq (last .).role "read" | ternary $values.split.readConfig dict }}
+{{- mergeOverwrite (include "cloakroom.ownConfig" . | fromYaml) (deepCopy $values.config) (deepCopy $own) | toYaml }}
 {{- end }}
 
 {{/* The source of a volume that holds config.yaml and the files that it names. */}}

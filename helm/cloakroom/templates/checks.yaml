@@ -14,8 +14,18 @@
     {{- $hosts = append $hosts .host }}
   {{- end }}
 {{- end }}
-{{- if and .Values.split.enabled .Values.publicUrl (eq .Values.publicUrl .Values.split.readUrl) }}
-  {{- fail "split.readUrl must differ from publicUrl, since each is a server's audience" }}
+{{- $taken := list }}
+{{- range $server := include "cloakroom.servers" . | fromYamlArray }}
+  {{- $audiences := list $server.url }}
+  {{- range include "cloakroom.config" (list $ $server) | fromYaml | dig "auth" "issuers" list }}
+    {{- $audiences = concat $audiences (.audiences | default list) }}
+  {{- end }}
+  {{- range $audiences }}
+    {{- if has . $taken }}
+      {{- fail (printf "both servers would accept tokens for %s: give the read server its own split.readUrl, and its own audiences in split.readConfig.auth.issuers" .) }}
+    {{- end }}
+  {{- end }}
+  {{- $taken = $audiences }}
 {{- end }}
 {{- if and .Values.httpRoute.enabled (not .Values.httpRoute.parentRefs) }}
   {{- fail "httpRoute.parentRefs must name a Gateway" }}

@@ -108,6 +108,21 @@ fn the_production_values_give_a_valid_configuration_and_render_the_same_each_tim
 }
 
 #[test]
+fn the_split_servers_cannot_share_an_audience() {
+    let issuers = |audience| json!([{"issuer": "https://login.example", "audiences": [audience]}]);
+    let both = format!("--set-json=auth.issuers={}", issuers("api://write"));
+    let error = render(&[EVERYTHING, &both]).err().unwrap();
+    assert!(error.contains("api://write") && error.contains("split.readConfig"), "{error}");
+
+    let read = format!("--set-json=split.readConfig.auth.issuers={}", issuers("api://read"));
+    let chart = render(&[EVERYTHING, &both, &read]).unwrap();
+    for role in ["read", "write"] {
+        let config = config(&chart.volume(&format!("cloakroom-{role}")));
+        assert_eq!(config.auth.issuers[0].audiences, [format!("api://{role}")]);
+    }
+}
+
+#[test]
 fn the_sandbox_has_no_credentials_and_no_way_out() {
     let chart = render(&[]).unwrap();
     let pod = chart.pod("cloakroom-sandbox");
