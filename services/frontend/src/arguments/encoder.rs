@@ -1,15 +1,19 @@
 //! Writes JSON as canonical protobuf, in one pass.
 
-use std::{borrow::Cow, iter};
+use std::{borrow::Cow, cell::Cell, iter};
 
 use prost::{
     Message as _,
     encoding::{WireType, encode_key, encode_varint},
 };
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Fault, scalars, well_known};
-use crate::schema::types::{Field, Form, Label, Message, Type, Types};
+use crate::{
+    json::text::{MAX_VALUES, count_values},
+    schema::types::{Field, Form, Label, Message, Type, Types},
+};
 
 /// Messages within messages. Protobuf's parsers stop at 100, and JSON's at 128, where a message in
 /// a list takes two.
@@ -19,13 +23,15 @@ pub struct Encoder<'a> {
     types: &'a Types,
     out: Vec<u8>,
     depth: usize,
+    /// How many values have been read out of strings.
+    unquoted: Cell<usize>,
 }
 
 type Given<'a> = (&'a Field, &'a Value);
 
 impl<'a> Encoder<'a> {
     pub fn new(types: &'a Types) -> Self {
-        Self { types, out: Vec::with_capacity(64), depth: 0 }
+        Self { types, out: Vec::with_capacity(64), depth: 0, unquoted: Cell::new(0) }
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -81,10 +87,10 @@ impl<'a> Encoder<'a> {
 
     fn field(&mut self, field: &Field, value: &Value) -> Result<(), Fault> {
         if let Some((key, item)) = self.types.entry(field) {
-            return self.map(field.number, key, item, &*object(value)?);
+            return self.map(field.number, key, item, &*self.object(value)?);
         }
         if field.label == Label::List {
-            return self.list(field, &list(value)?);
+            return self.list(field, &self.items(value)?);
         }
         let start = self.out.len();
         let payload = self.record(field, value)?;
@@ -178,10 +184,10 @@ impl<'a> Encoder<'a> {
     fn message(&mut self, message: &Message, value: &Value) -> Result<(), Fault> {
         self.descend()?;
         match message.form {
-            Form::Object => self.fields(&message.fields, &*object(value)?, iter::empty())?,
+            Form::Object => self.fields(&message.fields, &*self.object(value)?, iter::empty())?,
             Form::Bare => self.field(&message.fields[0], value)?,
             Form::Value => self.json(message, value)?,
-            Form::Any => self.any(&*object(value)?)?,
+            Form::Any => self.any(&*self.object(value)?)?,
             Form::Timestamp => well_known::timestamp(value)?.encode_raw(&mut self.out),
             Form::Duration => well_known::duration(value)?.encode_raw(&mut self.out),
             Form::FieldMask => well_known::field_mask(value)?.encode_raw(&mut self.out),
@@ -226,6 +232,30 @@ impl<'a> Encoder<'a> {
             let value = json.get("value").unwrap_or(&Value::Null);
             this.message(message, value).map_err(|fault| fault.at("value"))
         })
+    }
+
+    fn object<'v>(&self, value: &'v Value) -> Result<Cow<'v, Map<String, Value>>, Fault> {
+        match value {
+            Value::Object(object) => Ok(Cow::Borrowed(object)),
+            _ => self.unquote(value, "an object").map(Cow::Owned),
+        }
+    }
+
+    fn items<'v>(&self, value: &'v Value) -> Result<Cow<'v, [Value]>, Fault> {
+        match value {
+            Value::Array(items) => Ok(items.into()),
+            _ => self.unquote(value, "a list").map(Cow::Owned),
+        }
+    }
+
+    /// Some clients send a nested object or list as the text of its JSON.
+    fn unquote<T: DeserializeOwned>(&self, value: &Value, expected: &str) -> Result<T, Fault> {
+        let text = value.as_str().unwrap_or_default();
+        self.unquoted.update(|values| values + count_values(text.as_bytes()));
+        if self.unquoted.get() > MAX_VALUES {
+            return Err(Fault::new(format!("makes more than {MAX_VALUES} JSON values; send less")));
+        }
+        serde_json::from_str(text).map_err(|_| Fault::expected(expected, value))
     }
 
     fn descend(&mut self) -> Result<(), Fault> {
@@ -291,17 +321,4 @@ fn is_chosen(field: &Field, value: &Value, given: &[Given<'_>]) -> Result<bool, 
         }
         None => Ok(true),
     }
-}
-
-/// Some clients send a nested object or list as the text of its JSON.
-fn object(value: &Value) -> Result<Cow<'_, Map<String, Value>>, Fault> {
-    let parsed = || serde_json::from_str(value.as_str()?).ok().map(Cow::Owned);
-    let object = value.as_object().map(Cow::Borrowed).or_else(parsed);
-    object.ok_or_else(|| Fault::expected("an object", value))
-}
-
-fn list(value: &Value) -> Result<Cow<'_, [Value]>, Fault> {
-    let parsed = || serde_json::from_str(value.as_str()?).ok().map(Cow::Owned);
-    let list = value.as_array().map(Cow::from).or_else(parsed);
-    list.ok_or_else(|| Fault::expected("a list", value))
 }

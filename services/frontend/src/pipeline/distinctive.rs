@@ -9,10 +9,15 @@ use regex::Regex;
 /// Past this many in one text, we stop collecting and treat every such string as present.
 pub const MOST: usize = 5000;
 
+/// Searched for on its own. As one of `PATTERN`'s alternatives, it would read ahead for an `@`
+/// again at each of the others' matches, in quadratic time. So would a URL's scheme.
+static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+").expect("the pattern is valid")
+});
+
 static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?xi)
-          (?<email>  [\pL\pN._%+-]+ @ [\pL\pN-]+ (?: \. [\pL\pN-]+ )+ )
-        | (?: [a-z][a-z0-9+]* :// (?:www\.)? | www\. ) (?<url> [^\s?\#"'`<>()\[\]\\]+ )
+          (?: :// (?:www\.)? | www\. ) (?<url> [^\s?\#"'`<>()\[\]\\]+ )
         | (?<date>   [0-9]{4} - [0-9]{2} - [0-9]{2} (?: T | (?-u:\b) ) )
         | (?<word>   (?-u: [a-z0-9_] ){16,} )
         | (?<digits> [0-9] (?: [\ -]? [0-9] ){7,} )"#;
@@ -27,23 +32,32 @@ pub struct Strings(BTreeSet<String>);
 
 impl Strings {
     pub fn add_from(&mut self, text: &str) {
+        if text.contains('@') {
+            self.add(EMAIL.find_iter(text).map(|email| address(email.as_str())));
+        }
         for found in PATTERN.captures_iter(text) {
             if self.are_too_many() {
                 return;
             }
-            if let Some(address) = found.name("email").or(found.name("url")) {
-                self.0.insert(
-                    address.as_str().trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase(),
-                );
+            if let Some(url) = found.name("url") {
+                self.0.insert(address(url.as_str()));
             } else if let Some(digits) = found.name("digits") {
                 self.0.insert(digits.as_str().replace([' ', '-'], ""));
             } else if let Some(word) = found.name("word").map(|word| word.as_str()) {
                 // An IBAN is one word or groups of digits, as it happens to be written.
-                self.0.extend(DIGITS.find_iter(word).map(|digits| digits.as_str().to_owned()));
+                self.add(DIGITS.find_iter(word).map(|digits| digits.as_str().to_owned()));
                 if word.contains(|c: char| c.is_ascii_digit()) {
                     self.0.insert(word.to_ascii_lowercase());
                 }
             }
+        }
+    }
+
+    fn add(&mut self, mut strings: impl Iterator<Item = String>) {
+        while !self.are_too_many()
+            && let Some(string) = strings.next()
+        {
+            self.0.insert(string);
         }
     }
 
@@ -68,6 +82,10 @@ impl Strings {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }
+}
+
+fn address(text: &str) -> String {
+    text.trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase()
 }
 
 #[cfg(test)]

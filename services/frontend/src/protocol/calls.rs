@@ -25,6 +25,9 @@ use crate::{
     telemetry::Trace,
 };
 
+/// Every template is tried on a URI. This is all that `Mcp-Name` could repeat.
+const MAX_URI_BYTES: usize = 64 * 1024;
+
 /// What a request asks to have run.
 pub struct Target {
     operation: Arc<Operation>,
@@ -50,6 +53,9 @@ impl Target {
     }
 
     pub fn resource(catalog: &Catalog, uri: &str) -> Result<Self, Fault> {
+        if uri.len() > MAX_URI_BYTES {
+            return Err(Fault::invalid_params(format!("A URI is at most {MAX_URI_BYTES} bytes.")));
+        }
         let (resource, arguments) =
             catalog.resource(uri).ok_or_else(|| unknown("resource", uri))?;
         Ok(Self { uri: uri.to_owned(), ..Self::new(resource, arguments) })

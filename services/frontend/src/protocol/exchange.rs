@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
-use super::response::Response;
+use super::{Share, response::Response};
 
 /// How many messages may wait for a slow client.
 const BACKLOG: usize = 32;
@@ -64,6 +64,20 @@ impl Exchange {
 
     pub fn is_listener(&self) -> bool {
         self.is_listener
+    }
+
+    /// Keeps a large request's share of memory for as long as its arguments are held.
+    pub fn holding(mut self, share: Option<Share>) -> Self {
+        if share.is_some()
+            && !self.is_listener
+            && let Some(work) = self.work.take()
+        {
+            self.work = Some(Box::pin(async move {
+                let _share = share;
+                work.await
+            }));
+        }
+        self
     }
 
     /// Lets the work finish on `heir` if the client goes away.

@@ -11,12 +11,10 @@ use super::{
     response::{Responder, Response},
     revision::Capabilities,
 };
+use crate::json::text::{MAX_VALUES, has_too_many_values};
 
 /// The longest request id or progress token. Both are repeated in what we send.
 const MAX_ID_BYTES: usize = 1024;
-
-/// A parsed value takes some 70 bytes, though it can be written in two.
-const MAX_VALUES: usize = 500_000;
 
 #[expect(clippy::large_enum_variant, reason = "a box would cost every request an allocation")]
 pub enum Message<'a> {
@@ -119,7 +117,7 @@ fn even_if_null<'de, D: Deserializer<'de>>(json: D) -> Result<Option<&'de RawVal
 impl<'a> Message<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Response> {
         let text = str::from_utf8(bytes).map_err(Fault::parse_error)?;
-        if bytes.len() > MAX_VALUES && count_values(bytes) > MAX_VALUES {
+        if has_too_many_values(text) {
             return Self::diagnose(text, format!("more than {MAX_VALUES} JSON values"));
         }
         match text.trim_ascii_start().as_bytes().first() {
@@ -169,21 +167,6 @@ impl<'a> Message<'a> {
         let fault = Fault::malformed_params(format!("Invalid params: {error}."));
         Err(Responder::unversioned(envelope.id).fault(fault))
     }
-}
-
-/// Counts the punctuation that comes before a value, outside strings.
-fn count_values(json: &[u8]) -> usize {
-    let (mut count, mut quoted, mut escaped) = (0, false, false);
-    for byte in json {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => quoted = !quoted,
-            b',' | b'[' | b'{' if !quoted => count += 1,
-            _ => {}
-        }
-    }
-    count
 }
 
 /// Whether this can be a request id or a progress token.

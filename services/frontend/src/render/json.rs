@@ -29,6 +29,8 @@ pub struct Writer<'a> {
     style: Style,
     out: Vec<u8>,
     depth: usize,
+    /// Bytes copied to join messages that came in pieces, which may happen at every level.
+    merged: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +54,7 @@ pub fn request_json(shape: &Shape, message: &[u8]) -> Result<String, Unreadable>
 
 impl<'a> Writer<'a> {
     pub fn new(types: &'a Types, style: Style) -> Self {
-        Self { types, style, out: Vec::with_capacity(512), depth: 0 }
+        Self { types, style, out: Vec::with_capacity(512), depth: 0, merged: 0 }
     }
 
     pub fn finish(self) -> Result<String, Unreadable> {
@@ -81,7 +83,15 @@ impl<'a> Writer<'a> {
         inner(self)?;
         self.out.push(close);
         self.depth -= 1;
-        if self.out.len() > self.style.max_bytes { Err(Unreadable::TooLarge) } else { Ok(()) }
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Written {
+        if self.out.len().max(self.merged) > self.style.max_bytes {
+            Err(Unreadable::TooLarge)
+        } else {
+            Ok(())
+        }
     }
 
     /// Comes before each item or member.
@@ -99,7 +109,8 @@ impl<'a> Writer<'a> {
     }
 
     pub fn literal(&mut self, value: impl Serialize) -> Written {
-        serde_json::to_writer(&mut self.out, &value).map_err(|_| Unreadable::Malformed)
+        serde_json::to_writer(&mut self.out, &value).map_err(|_| Unreadable::Malformed)?;
+        self.check_size()
     }
 
     fn text(&mut self, text: &str) -> Written {
@@ -136,7 +147,10 @@ impl<'a> Writer<'a> {
         match (records, self.types.message(field.kind)) {
             ([_, _, ..], Some(message)) => {
                 let parts: Vec<_> = records.iter().map(|record| record.payload).collect();
-                self.message(message, &parts.concat())
+                let whole = parts.concat();
+                self.merged += whole.len();
+                self.check_size()?;
+                self.message(message, &whole)
             }
             _ => self.value(field.kind, records.last().map_or(&[], |record| record.payload)),
         }
@@ -241,7 +255,7 @@ impl<'a> Writer<'a> {
                     None => self.literal(()),
                 }
             }
-            Form::Any => self.object(|this| this.any(&prost_types::Any::decode(bytes)?)),
+            Form::Any => self.object(|this| this.any(&gather(fields, [bytes])?)),
             Form::Timestamp => self.literal(prost_types::Timestamp::decode(bytes)?.to_string()),
             Form::Duration => match prost_types::Duration::decode(bytes)? {
                 span if span.seconds.unsigned_abs() > MAX_DURATION_SECONDS => {
@@ -253,19 +267,21 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn any(&mut self, any: &prost_types::Any) -> Written {
+    /// Its value is borrowed, since a copy at each level of nesting would add up.
+    fn any(&mut self, records: &[Record<'_>]) -> Written {
+        let last = |number| records.iter().rfind(|record| record.number == number);
+        let [url, value] = [1, 2].map(|number| last(number).map_or(&[][..], |one| one.payload));
+        let url = utf8(url)?;
         self.key("@type")?;
-        self.text(&any.type_url)?;
-        match self.types.packed(&any.type_url) {
+        self.text(url)?;
+        match self.types.packed(url) {
             Some(message) if message.handle_ttl.is_some() => Err(Unreadable::HandleInAny),
-            Some(message) if message.form == Form::Object => {
-                self.members(&message.fields, [any.value.as_slice()])
-            }
+            Some(message) if message.form == Form::Object => self.members(&message.fields, [value]),
             Some(message) => {
                 self.key("value")?;
-                self.message(message, &any.value)
+                self.message(message, value)
             }
-            None if any.value.is_empty() => Ok(()),
+            None if value.is_empty() => Ok(()),
             // It could be another worker's handle state, and a model cannot read protobuf anyway.
             None => {
                 self.key("@omitted")?;

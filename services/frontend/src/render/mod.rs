@@ -49,10 +49,7 @@ pub struct Output {
 impl Output {
     /// Calls `visit` with every piece of text that a model could read, JSON escapes undone.
     pub fn for_each_text(&self, mut visit: impl FnMut(&str)) {
-        match serde_json::from_str(&self.structured) {
-            Ok(json) => crate::json::for_each_text(&json, &mut visit),
-            Err(_) => visit(&self.structured),
-        }
+        crate::json::text::texts(&self.structured).for_each(|text| visit(&text));
         let prompts = self.messages.iter().filter_map(|message| message.content.as_ref());
         let mut resources: Vec<_> = self.resources.iter().collect();
         for kind in self.content.iter().chain(prompts).filter_map(|block| block.kind.as_ref()) {

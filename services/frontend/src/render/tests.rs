@@ -142,6 +142,18 @@ fn a_reply_that_is_garbage_too_deep_or_too_large_is_an_internal_error() {
 }
 
 #[test]
+fn a_reply_in_pieces_at_every_level_is_not_copied_without_end() {
+    let operation = Fixture::of("", "Out next = 1;").operation();
+    let unknown_field = [&b"\x12\x64"[..], &[0; 100]].concat().repeat(9);
+    let in_two = |inner: Vec<u8>, _| [super::wire::wrap(&inner), super::wire::wrap(&[])].concat();
+    let mut collector = Collector::new(&operation);
+    collector.push((0..10).fold(unknown_field, in_two).into()).unwrap();
+    let limits = Limits { reply_bytes: 1_000, ..Limits::default() };
+    let error = collector.finish().unwrap().render(&operation, &[], &limits).unwrap_err();
+    assert!(error.cause.contains("too large"));
+}
+
+#[test]
 fn binary_content_is_whole_or_left_out() {
     let mut operation = Fixture::of("", "repeated cloakroom.v1.Media images = 1;").operation();
     let (_, answer) =

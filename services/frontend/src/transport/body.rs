@@ -9,7 +9,10 @@ use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use crate::protocol::{Capacity, Dispatcher, Fault, Share};
+use crate::{
+    json::text::{VALUE_BYTES, count_values},
+    protocol::{Capacity, Dispatcher, Fault, Share},
+};
 
 /// A body up to this size is never refused for want of memory.
 const SMALL: usize = 64 * 1024;
@@ -61,6 +64,12 @@ async fn collect(
             }
         }
         whole.extend_from_slice(&chunk);
+    }
+    // Many small values take far more memory once they are parsed.
+    if let Some(share) = &mut share
+        && !share.grow(count_values(&whole).saturating_mul(VALUE_BYTES).min(limit))
+    {
+        return Err(Fault::unavailable(&dispatcher.shed("limits.request_bytes")));
     }
     Ok((whole.into(), share))
 }

@@ -58,9 +58,9 @@ impl Endpoint {
         match request.method {
             Method::POST => {
                 require_json(&request.headers)?;
-                let (bytes, _buffer) = body::read(body, &self.buffers, &self.dispatcher).await?;
+                let (bytes, share) = body::read(body, &self.buffers, &self.dispatcher).await?;
                 let exchange = match Message::parse(&bytes) {
-                    Ok(message) => self.dispatcher.dispatch(message, &arrival),
+                    Ok(message) => self.dispatcher.dispatch(message, &arrival).holding(share),
                     Err(refusal) => return Ok(self.plain(refusal)),
                 };
                 // Lets the connection reuse its read buffer, which both point into.

@@ -226,7 +226,9 @@ impl Fault {
             Self::Mismatched => CallError::unavailable(
                 "The service is changing version, and no replica that is up takes these arguments.",
             ),
-            Self::TooLarge(limit) => too_large(&format!("the limit of {limit} bytes")),
+            Self::TooLarge(limit) => {
+                too_large(&format!("the limit of {limit} bytes (limits.reply_bytes)"))
+            }
             Self::Malformed(how) => CallError::internal(format!("The service's reply {how}.")),
         };
         Failure { fate, error }

@@ -15,6 +15,7 @@ use crate::{
     catalog::{Backend, Effect, Operation},
     digest::{digest, shorten},
     error::{CallError, Code},
+    json::text::{MAX_VALUES, has_too_many_values},
     pipeline::{self, Admitted, Audience, Call, Hints, Questions, Reply},
     schema::KeySource,
 };
@@ -126,6 +127,10 @@ impl<'a> Inner<'a> {
                 "Find its name with search_tools.",
             )));
         };
+        if has_too_many_values(&call.arguments_json) {
+            let cause = format!("The arguments hold more than {MAX_VALUES} JSON values.");
+            return Ok(thrown(&CallError::invalid_argument(cause)));
+        }
         let Ok(arguments) = serde_json::from_str(&call.arguments_json) else {
             return Ok(thrown(&CallError::invalid_argument(
                 "A tool takes one object of arguments.",

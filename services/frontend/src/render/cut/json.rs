@@ -3,7 +3,9 @@
 //!
 //! It parses one level at a time, and only where it must cut, so a large result is never a tree.
 
-use serde::de::{Deserializer, MapAccess, Visitor};
+use std::collections::VecDeque;
+
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 
 use super::{MIN_ROOM, cut_text, share};
@@ -11,13 +13,22 @@ use super::{MIN_ROOM, cut_text, share};
 /// A member of an object, or an item of a list, which has no name.
 type Entry<'a> = (Option<String>, &'a RawValue);
 
+/// No more entries can be kept than there are bytes of room, so the rest are only counted.
+#[derive(Default)]
+struct Entries<'a> {
+    ends: Vec<Entry<'a>>,
+    /// How many lie between the two halves of `ends`.
+    skipped: usize,
+}
+
 /// The members of the object `json`, to go between braces within `room`. `pinned` ones stay whole.
 pub fn root(json: &str, pinned: &[&str], room: usize, gaps: &mut Vec<String>) -> String {
     let is_pinned = |(name, _): &Entry<'_>| name.as_deref().is_some_and(|n| pinned.contains(&n));
-    let (pinned, rest): (Vec<_>, Vec<_>) = entries(json).into_iter().partition(is_pinned);
+    let (pinned, rest): (Vec<_>, Vec<_>) =
+        entries(json, usize::MAX).ends.into_iter().partition(is_pinned);
     let mut kept: Vec<_> = pinned.iter().map(|entry| label(entry) + entry.1.get()).collect();
     let room = room.saturating_sub(kept.iter().map(|member| member.len() + 1).sum());
-    kept.extend(cut_entries(&rest, room, "", gaps));
+    kept.extend(cut_entries(Entries { ends: rest, skipped: 0 }, room, "", gaps));
     kept.join(",")
 }
 
@@ -33,14 +44,22 @@ fn cut_value(json: &str, room: usize, path: &str, gaps: &mut Vec<String>) -> Opt
             let text: String = serde_json::from_str(json).ok()?;
             cut_text(&text, room - r#""""#.len(), escaped_len).map(|text| quote(&text))
         }
-        b'[' => Some(format!("[{}]", cut_entries(&entries(json), room, path, gaps).join(","))),
-        b'{' => Some(format!("{{{}}}", cut_entries(&entries(json), room, path, gaps).join(","))),
+        b'[' => Some(format!("[{}]", cut_entries(entries(json, room), room, path, gaps).join(","))),
+        b'{' => {
+            Some(format!("{{{}}}", cut_entries(entries(json, room), room, path, gaps).join(",")))
+        }
         _ => None,
     }
 }
 
 /// What stays of `entries`, such that with commas and brackets it fits in `room`.
-fn cut_entries(all: &[Entry<'_>], room: usize, path: &str, gaps: &mut Vec<String>) -> Vec<String> {
+fn cut_entries(
+    entries: Entries<'_>,
+    room: usize,
+    path: &str,
+    gaps: &mut Vec<String>,
+) -> Vec<String> {
+    let Entries { ends: all, skipped } = entries;
     let is_list = matches!(all.first(), Some((None, _)));
     // A few whole items say more than many cut ones, whereas each field says something else.
     let floor = if is_list { room / 8 } else { room / 32 };
@@ -52,7 +71,8 @@ fn cut_entries(all: &[Entry<'_>], room: usize, path: &str, gaps: &mut Vec<String
         let value = room.checked_sub(sizes[index] - entry.1.get().len()).and_then(|room| {
             let path = match &entry.0 {
                 Some(name) => format!("{path}.{name:.40}"),
-                None => format!("{path}[{index}]"),
+                None if index < all.len() / 2 => format!("{path}[{index}]"),
+                None => format!("{path}[{}]", index + skipped),
             };
             cut_value(entry.1.get(), room, &path, gaps)
         });
@@ -63,7 +83,8 @@ fn cut_entries(all: &[Entry<'_>], room: usize, path: &str, gaps: &mut Vec<String
     }
     if let Some(first) = first_gap {
         let place = path.strip_prefix('.').unwrap_or("The result");
-        let (missing, total) = (all.len() - kept.len(), all.len());
+        let total = all.len() + skipped;
+        let missing = total - kept.len();
         let what = if is_list { "items" } else { "members" };
         let gap = format!("{place} lacks {missing} of {total} {what}, after the first {first}.");
         gaps.insert(position, gap);
@@ -84,25 +105,47 @@ fn escaped_len(c: char) -> usize {
     }
 }
 
-/// The entries of an object or list, in order.
-fn entries(json: &str) -> Vec<Entry<'_>> {
-    struct Members;
+/// The entries of an object or list, in order. Of many, only the first `most` and the last `most`.
+fn entries(json: &str, most: usize) -> Entries<'_> {
+    struct Ends(usize);
 
-    impl<'a> Visitor<'a> for Members {
-        type Value = Vec<Entry<'a>>;
+    impl Ends {
+        fn keep<'a, E>(
+            self,
+            mut next: impl FnMut() -> Result<Option<Entry<'a>>, E>,
+        ) -> Result<Entries<'a>, E> {
+            let (mut head, mut tail, mut skipped) = (Vec::new(), VecDeque::new(), 0);
+            while let Some(entry) = next()? {
+                if head.len() < self.0 {
+                    head.push(entry);
+                    continue;
+                }
+                if tail.len() == self.0 {
+                    tail.pop_front();
+                    skipped += 1;
+                }
+                tail.push_back(entry);
+            }
+            head.extend(tail);
+            Ok(Entries { ends: head, skipped })
+        }
+    }
+
+    impl<'a> Visitor<'a> for Ends {
+        type Value = Entries<'a>;
 
         fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            formatter.write_str("an object")
+            formatter.write_str("an object or a list")
         }
 
         fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+            self.keep(|| map.next_entry())
+        }
+
+        fn visit_seq<S: SeqAccess<'a>>(self, mut list: S) -> Result<Self::Value, S::Error> {
+            self.keep(|| Ok(list.next_element()?.map(|item| (None, item))))
         }
     }
 
-    if json.starts_with('[') {
-        let items: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
-        return items.into_iter().map(|item| (None, item)).collect();
-    }
-    serde_json::Deserializer::from_str(json).deserialize_map(Members).unwrap_or_default()
+    serde_json::Deserializer::from_str(json).deserialize_any(Ends(most)).unwrap_or_default()
 }

@@ -3,6 +3,8 @@
 //! prost-reflect would write every number as a float, and strict clients refuse `100.0` where MCP
 //! specifies an integer.
 
+pub mod text;
+
 use prost_types::{ListValue, Struct, value::Kind};
 use serde_json::{Map, Value};
 
