@@ -3,6 +3,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{LazyLock, OnceLock},
 };
 
@@ -32,6 +33,8 @@ struct Outline {
     imports: Vec<String>,
     #[prost(message, repeated, tag = "6")]
     services: Vec<Named>,
+    #[prost(string, optional, tag = "12")]
+    syntax: Option<String>,
 }
 
 #[derive(Message)]
@@ -111,6 +114,11 @@ impl Files {
         while let Some(name) = queue.pop() {
             match self.get(name) {
                 _ if !seen.insert(name) => {}
+                Some((Outline { syntax: Some(syntax), .. }, _))
+                    if !matches!(&**syntax, "proto2" | "proto3") =>
+                {
+                    return Err(format!("{name} is in {syntax:?}, and not in proto2 or proto3"));
+                }
                 Some((outline, file)) => {
                     files.push(file.clone());
                     queue.extend(outline.imports.iter().map(String::as_str));
@@ -123,7 +131,9 @@ impl Files {
         }
         let set = Record { files, services: Vec::new() }.encode_to_vec();
         let mut pool = pool.clone();
-        match pool.decode_file_descriptor_set(&set[..]) {
+        // prost-reflect panics on some malformed files. The copy is then thrown away.
+        let decode = AssertUnwindSafe(|| pool.decode_file_descriptor_set(&set[..]));
+        match catch_unwind(decode).map_err(|_| "a file descriptor is malformed")? {
             Ok(()) => Ok(pool),
             Err(error) if missing.is_empty() => Err(error.to_string()),
             Err(error) => {

@@ -36,6 +36,7 @@ pub use self::{
     offer::{Problem, Severity},
     operation::*,
     registry::Registry,
+    template::Template,
 };
 use crate::{auth::Caller, builtin::Builtin, config::Role};
 
