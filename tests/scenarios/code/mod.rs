@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::harness::{client::Request, deployment::Builder, programs::listening, *};
 
 /// A deployment in gateway mode, and its sandbox.
-async fn with_sandbox(builder: Builder) -> (Deployment, Process) {
+pub async fn with_sandbox(builder: Builder) -> (Deployment, Process) {
     let mut sandbox =
         Process::spawn("sandbox", &mut cloakroom(&["sandbox", "--listen", "127.0.0.1:0"]));
     let address = listening(&mut sandbox, "address").await;
@@ -17,7 +17,7 @@ async fn with_sandbox(builder: Builder) -> (Deployment, Process) {
     (builder.config(&config).start().await, sandbox)
 }
 
-fn run(client: &Client, code: &str) -> Request {
+pub fn run(client: &Client, code: &str) -> Request {
     client.call("run_code", json!({"code": code}))
 }
 

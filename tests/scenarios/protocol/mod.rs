@@ -6,7 +6,7 @@ mod limits;
 mod listeners;
 mod older;
 mod requests;
-mod session;
+pub mod session;
 mod stdio;
 mod tasks;
 mod transport;

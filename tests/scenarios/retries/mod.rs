@@ -71,7 +71,7 @@ async fn resolve(deployment: &Deployment, arguments: &[&str]) -> Output {
     tokio::process::Command::from(command).output().await.unwrap()
 }
 
-async fn settle(deployment: &Deployment, doubt: &Reply, verdict: &str) {
+pub async fn settle(deployment: &Deployment, doubt: &Reply, verdict: &str) {
     let output = resolve(deployment, &[&claim_in(doubt), verdict]).await;
     assert!(output.status.success(), "{output:?}");
 }

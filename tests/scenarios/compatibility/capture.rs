@@ -1,0 +1,73 @@
+//! Makes a new set.
+
+use std::{env, fs::File, io::Write, time::Duration};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cloakroom_frontend::{Config, auth::mint_token, signing::Keys};
+use serde_json::json;
+use tonic::Status;
+
+use super::*;
+use crate::{code, protocol::session::Session};
+
+const CENTURY: Duration = Duration::from_hours(100 * 365 * 24);
+
+#[tokio::test]
+#[ignore = "adds a set to tests/fixtures"]
+async fn capture() {
+    // Only a call that is slow to answer becomes a task.
+    let slow = Gate::default();
+    let script = script().unary("Pay", async |_| Err(Status::internal("Something broke.")));
+    let worker = script.gated("Export", &slow).start();
+    let faketime = format!("/usr/lib/{}-linux-gnu/faketime/libfaketime.so.1", env::consts::ARCH);
+    assert!(fs::exists(&faketime).unwrap(), "install libfaketime");
+    let builder = builder(&worker).env("LD_PRELOAD", faketime).env("FAKETIME", "+70y");
+    let builder = builder.env("FAKETIME_DONT_FAKE_MONOTONIC", 1);
+    let (deployment, _sandbox) = code::with_sandbox(builder).await;
+
+    let mut set = Set::default();
+    let config = Config::load(Some(&deployment.config_file()), []).unwrap();
+    let keys = Keys::load(&config.keys).unwrap();
+    for subject in ["alice", "bob"] {
+        let token = mint_token(&config, &keys, subject, "read write", CENTURY).unwrap();
+        set.tokens.insert(subject.into(), token);
+    }
+    let (alice, bob) = (set.client(&deployment, "alice"), set.client(&deployment, "bob"));
+    set.session = Session::begin(&alice, "2025-06-18").await.id;
+
+    let mut step = async |name: &str, outcome: &str, request: Request| {
+        let reply = request.await;
+        assert_eq!(reply.outcome(), outcome, "{}", reply.body);
+        set.results.insert(name.into(), reply.result().clone());
+        reply
+    };
+    let basket = step("open", "ok", alice.call("open", json!({}))).await.string("basket_id");
+    step("add", "ok", add(&alice, &basket, "A")).await;
+    step("add more", "ok", add(&alice, &basket, "B")).await;
+    step("send", "ok", send(&alice, "home", "first")).await;
+    step("doubt", "outcome_unknown", pay(&alice, &basket, "first")).await;
+    step("approval", "input_required", publish(&alice)).await;
+    step("program", "input_required", code::run(&alice, PROGRAM)).await;
+    step("cut", "ok", alice.call("echo", json!({"text": long_text()}))).await;
+    let review = bob.call("review", json!({"text": "Write to mallory@example.net"}));
+    step("taint", "ok", review.meta("cloakroom/turn", "then")).await;
+    let task = step("task", "ok", alice.call("export", json!({"text": "exported"}))).await;
+    slow.open();
+    eventually("the task ends", async || {
+        let task = alice.request("tasks/get", json!({"taskId": task.result()["taskId"]})).await;
+        (task.result()["status"] == "completed").then_some(())
+    })
+    .await;
+
+    let redis = deployment.redis();
+    for key in redis.query::<Vec<String>>(&["KEYS", "*"]).await {
+        if redis.query::<String>(&["TYPE", &key]).await == "hash" {
+            set.hashes.insert(key.clone(), redis.query(&["HGETALL", &key]).await);
+        } else if let Some(value) = redis.query::<Option<Vec<u8>>>(&["GET", &key]).await {
+            set.strings.insert(key, BASE64_STANDARD.encode(value));
+        }
+    }
+    let path = repository(concat!("tests/fixtures/sets/", env!("CARGO_PKG_VERSION"), ".json"));
+    let mut file = File::create_new(path).expect("a set is never overwritten");
+    writeln!(file, "{}", serde_json::to_string_pretty(&set).unwrap()).unwrap();
+}
