@@ -104,23 +104,28 @@ class Product:
 
     def __init__(self, rig: Rig, binaries: Path) -> None:
         self._rig = rig
-        self._cloakroom = binaries / "cloakroom"
+        self.cloakroom = binaries / "cloakroom"
         self._tester = binaries / "cloakroom-loadtest"
         self.key = rig.directory / "key.pem"
-        self.key.write_bytes(subprocess.check_output([self._cloakroom, "keygen"]))
+        self.key.write_bytes(subprocess.check_output([self.cloakroom, "keygen"]))
 
-    def worker(self, name: str, *flags: str) -> Server:
+    def worker(self, name: str, *flags: str, command: str = "shop") -> Server:
         port = self._rig.port()
-        command: Command = [self._cloakroom, "shop", "--listen", address(port), *flags]
-        return Server(self._rig.start(name, command, lambda: listens(port)), port)
+        words: Command = [self.cloakroom, command, "--listen", address(port), *flags]
+        return Server(self._rig.start(name, words, lambda: listens(port)), port)
+
+    def token(self, subject: str, *flags: str) -> str:
+        command = [self.cloakroom, "token", "--config", self._config("token"), "--subject", subject]
+        return subprocess.check_output([*map(str, command), *flags], text=True).strip()
 
     def frontend(
-        self, name: str, store: int, workers: dict[str, list[int]], *, audit: Path
+        self, name: str, store: int, workers: dict[str, list[int]], *, audit: Path, settings: Json | None = None
     ) -> Frontend:
         """Every setting that is not given here has its default."""
         port, admin = self._rig.port(), self._rig.port()
         config = self._config(
             name,
+            settings,
             listen=address(port),
             admin_listen=address(admin),
             store={"url": redis_url(store)},
@@ -131,7 +136,7 @@ class Product:
                 for worker, ports in workers.items()
             ],
         )
-        command: Command = [self._cloakroom, "serve", "--config", config]
+        command: Command = [self.cloakroom, "serve", "--config", config]
         process = self._rig.start(name, command, lambda: get(admin, "/readyz") is not None)
         return Frontend(process, port, admin)
 
@@ -143,10 +148,10 @@ class Product:
         log = self._rig.directory / f"{name}.log"
         return self._rig.start(name, command, lambda: "loading:" in log.read_text())
 
-    def _config(self, name: str, **settings: object) -> Path:
+    def _config(self, name: str, overrides: Json | None = None, **settings: object) -> Path:
         file = self._rig.directory / f"{name}.yaml"
         shared = {"public_url": AUDIENCE, "keys": {"sign": str(self.key)}}
-        file.write_text(json.dumps(shared | settings))
+        file.write_text(json.dumps(shared | settings | (overrides or {})))
         return file
 
 

@@ -1,8 +1,6 @@
 //! Scenarios across real processes. They share one binary, because linking is what takes time.
 // A failed unwrap in a helper is a failed test.
 #![allow(clippy::unwrap_used)]
-// SKELETON: remove once every scenario is written.
-#![allow(dead_code, unused_imports)]
 
 mod harness;
 

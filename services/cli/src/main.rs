@@ -1,7 +1,5 @@
 //! The `cloakroom` command: nothing but wiring.
 
-// SKELETON: remove once every `todo!` is gone.
-#![allow(dead_code, unused_variables, clippy::todo)]
 
 mod commands;
 mod process;

@@ -1,7 +1,5 @@
 //! The stateless MCP frontend. The modules are listed in the order that a call meets them.
 
-// SKELETON: remove once every `todo!` is gone.
-#![allow(dead_code, unused_variables, unused_imports, clippy::todo)]
 
 pub mod transport;
 
