@@ -1,6 +1,5 @@
 //! The `cloakroom` command: nothing but wiring.
 
-
 mod commands;
 mod process;
 

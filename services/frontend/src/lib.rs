@@ -1,6 +1,5 @@
 //! The stateless MCP frontend. The modules are listed in the order that a call meets them.
 
-
 pub mod transport;
 
 pub mod auth;

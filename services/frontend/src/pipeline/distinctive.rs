@@ -35,6 +35,10 @@ impl Strings {
         if text.contains('@') {
             self.add(EMAIL.find_iter(text).map(|email| address(email.as_str())));
         }
+        // Most texts have none, and capturing costs several times more than matching.
+        if !PATTERN.is_match(text) {
+            return;
+        }
         for found in PATTERN.captures_iter(text) {
             if self.are_too_many() {
                 return;

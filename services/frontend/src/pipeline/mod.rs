@@ -52,14 +52,14 @@ pub struct Pipeline {
 
 /// Runs one round of a call, and audits it. It returns by the deadline, or [`COMMIT_GRACE`] after
 /// it for an ACTION. Dropping the future cancels a READ or a STATE write; an ACTION goes on.
-pub async fn run(frontend: &Arc<Frontend>, call: Call) -> Result<Reply, CallError> {
+pub async fn run(frontend: &Arc<Frontend>, call: &Call) -> Result<Reply, CallError> {
     if call.operation.effect != Effect::Action {
-        return audited(frontend, &call, None).await;
+        return audited(frontend, call, None).await;
     }
     let abandoned = CancellationToken::new();
     let _on_drop = abandoned.clone().drop_guard();
     let detached = frontend.detached.spawn({
-        let frontend = frontend.clone();
+        let (frontend, call) = (frontend.clone(), call.clone());
         async move { audited(&frontend, &call, Some(&abandoned)).await }
     });
     detached.await.unwrap_or_else(|_| {

@@ -136,7 +136,7 @@ impl Dispatcher {
     pub(super) async fn run_admitted(&self, call: Call, _seat: Seat) -> Result<Reply, CallError> {
         tokio::select! {
             biased;
-            reply = pipeline::run(&self.frontend, call) => reply,
+            reply = pipeline::run(&self.frontend, &call) => reply,
             () = self.aborting.cancelled() => Err(interrupted()),
         }
     }

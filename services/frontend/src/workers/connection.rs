@@ -95,6 +95,13 @@ impl Connection {
             let name = const { HeaderName::from_static("grpc-timeout") };
             metadata.insert(name, stream::timeout_header(deadline - Instant::now()));
         }
+        // Keeps values that never repeat from pushing the others out of the HPACK table.
+        for (name, value) in &mut metadata {
+            if matches!(name.as_str(), "grpc-timeout" | "traceparent" | "cloakroom-idempotency-key")
+            {
+                value.set_sensitive(true);
+            }
+        }
         for (name, value) in self.secrets.load().iter() {
             metadata.insert(name, value.clone());
         }

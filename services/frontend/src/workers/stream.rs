@@ -34,10 +34,7 @@ pub(super) fn timeout_header(left: Duration) -> HeaderValue {
     let mut text = std::io::Cursor::new([0; 9]);
     write!(text, "{}{unit}", amount as u32).expect("nine bytes hold it");
     let text = &text.get_ref()[..text.position() as usize];
-    let mut value = HeaderValue::from_bytes(text).expect("digits and a letter");
-    // Keeps a value that never repeats from pushing others out of the HPACK table.
-    value.set_sensitive(true);
-    value
+    HeaderValue::from_bytes(text).expect("digits and a letter")
 }
 
 pub(super) struct Stream {

@@ -148,7 +148,7 @@ impl<'a> Inner<'a> {
         self.seen.lock().began_writes |= tool.effect != Effect::Read;
 
         let error = loop {
-            match pipeline::run(self.frontend, self.inner_call(index, tool, &arguments)).await {
+            match pipeline::run(self.frontend, &self.inner_call(index, tool, &arguments)).await {
                 Ok(Reply::NeedsInput(questions)) => {
                     return Err(Interruption::NeedsInput { call: index, questions });
                 }

@@ -83,12 +83,8 @@ impl Redis {
     ) -> Result<Reading, Unavailable> {
         let mut exchange = Exchange::new(self, Purpose::Read, first, deadline);
         let replies = exchange.run(|request, attempt| {
-            // Not in the script, whose keys an ACL must let us write.
             if !keys.is_empty() {
-                request.cmd("MGET");
-                for key in keys {
-                    request.arg(key.as_str());
-                }
+                script::get(request, keys);
             }
             if !meters.is_empty() {
                 script::charge(request, attempt, meters);

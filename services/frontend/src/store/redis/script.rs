@@ -1,29 +1,45 @@
-//! Calls to `store.lua`, and what its answers mean.
+//! The commands that read and write, and what `store.lua`'s answers mean.
 
 use std::sync::LazyLock;
 
-use redis::{Pipeline, Script, Value};
+use redis::{Cmd, Pipeline, Script, Value};
 
 use super::exchange::Attempt;
 use crate::{
-    store::{Commit, Meter, Outcome, Usage, Version, Write, primitives::lifetime},
+    store::{Commit, Key, Meter, Outcome, Usage, Version, Write, primitives::lifetime},
     time::Timestamp,
 };
 
 const SOURCE: &str = include_str!("store.lua");
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(SOURCE));
 
-fn begin(pipeline: &mut Pipeline, attempt: Attempt, keys: usize) {
-    if attempt.script_missing {
-        // This also loads it, on the very server that lacked it.
-        pipeline.cmd("EVAL").arg(SOURCE).arg(keys);
-    } else {
-        pipeline.cmd("EVALSHA").arg(SCRIPT.get_hash()).arg(keys);
+/// Starts a command with room for `keys` and what usually goes with them, and `bytes` besides.
+fn command<'a>(
+    pipeline: &'a mut Pipeline,
+    name: &str,
+    keys: usize,
+    bytes: usize,
+) -> &'a mut Pipeline {
+    pipeline.add_command(Cmd::with_capacity(16 + 3 * keys, 128 + 112 * keys + bytes)).arg(name)
+}
+
+fn begin(pipeline: &mut Pipeline, attempt: Attempt, keys: usize, bytes: usize) {
+    // EVAL also loads it, on the very server that lacked it.
+    let (name, script) =
+        if attempt.script_missing { ("EVAL", SOURCE) } else { ("EVALSHA", SCRIPT.get_hash()) };
+    command(pipeline, name, keys, bytes).arg(script).arg(keys);
+}
+
+/// Not in the script, whose keys an ACL must let us write.
+pub fn get(pipeline: &mut Pipeline, keys: &[Key]) {
+    command(pipeline, "MGET", keys.len(), 0);
+    for key in keys {
+        pipeline.arg(key.as_str());
     }
 }
 
 pub fn charge(pipeline: &mut Pipeline, attempt: Attempt, meters: &[Meter]) {
-    begin(pipeline, attempt, meters.len());
+    begin(pipeline, attempt, meters.len(), 0);
     for meter in meters {
         pipeline.arg(meter.key.as_str());
     }
@@ -39,7 +55,11 @@ pub fn commit(pipeline: &mut Pipeline, attempt: Attempt, commit: &Commit, versio
     let usage = usage.as_ref().filter(|_| !periods.is_empty());
 
     let keys = expect.len() + writes.len() + usize::from(usage.is_some());
-    begin(pipeline, attempt, keys);
+    let values = writes.iter().map(|(_, write)| match write {
+        Write::Put { value, .. } => value.len(),
+        Write::Delete => 0,
+    });
+    begin(pipeline, attempt, keys, values.sum());
     for key in commit.keys().take(keys) {
         pipeline.arg(key.as_str());
     }
