@@ -27,7 +27,10 @@ class Client:
 
     def message(self, method: str, params: Json) -> bytes:
         if self.revision == MODERN:
-            meta = {f"{META}protocolVersion": MODERN, f"{META}clientCapabilities": self.capabilities}
+            meta = {
+                f"{META}protocolVersion": MODERN,
+                f"{META}clientCapabilities": self.capabilities,
+            }
             params = params | {"_meta": meta | params.get("_meta", {})}
         return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
 

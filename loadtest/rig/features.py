@@ -36,7 +36,11 @@ class Bench:
         command = (python, SAMPLES / "worker.py", address(port))
         imports = {"PYTHONPATH": str(builds.REPOSITORY / "proto")}
         rig.start("samples", command, partial(listens, port), imports)
-        self.samples = {"name": "samples", "addresses": [address(port)], "descriptors": str(SAMPLES)}
+        self.samples = {
+            "name": "samples",
+            "addresses": [address(port)],
+            "descriptors": str(SAMPLES),
+        }
         self.baseline = 0.0
 
     def frontend(self, name: str, *more_workers: Json) -> Frontend:
@@ -53,7 +57,9 @@ class Bench:
             },
         )
 
-    def time(self, name: str, pid: int, call: Callable[[], object], most: int = sys.maxsize) -> None:
+    def time(
+        self, name: str, pid: int, call: Callable[[], object], most: int = sys.maxsize
+    ) -> None:
         call()
         latencies: list[float] = []
         before, end = cpu_us(pid), time.monotonic() + self.seconds

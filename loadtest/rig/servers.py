@@ -119,7 +119,13 @@ class Product:
         return subprocess.check_output([*map(str, command), *flags], text=True).strip()
 
     def frontend(
-        self, name: str, store: int, workers: dict[str, list[int]], *, audit: Path, settings: Json | None = None
+        self,
+        name: str,
+        store: int,
+        workers: dict[str, list[int]],
+        *,
+        audit: Path,
+        settings: Json | None = None,
     ) -> Frontend:
         """Every setting that is not given here has its default."""
         port, admin = self._rig.port(), self._rig.port()

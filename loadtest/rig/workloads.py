@@ -57,15 +57,23 @@ def workloads(client: Client, tainted: Client) -> Iterator[Workload]:
 
     for size, rows in (("10 KB", 200), ("100 KB", 2000), ("1 MB", 20_000)):
         yield f"a result of {size}", partial(call, "rows", {"count": rows})
-        yield f"an untrusted result of {size}", partial(tainted.call, "foreign_rows", {"count": rows})
+        yield (
+            f"an untrusted result of {size}",
+            partial(tainted.call, "foreign_rows", {"count": rows}),
+        )
         table = [{"name": f"row number {n}", "size": n, "ready": True} for n in range(rows)]
         yield f"arguments of {size}", partial(call, "take_rows", {"rows": table})
         filled = call("fill", {"count": rows * 50})["structuredContent"]
         yield f"a write to state of {size}", partial(call, "fill", filled | {"count": rows * 50})
 
-    yield "10 progress events over SSE", partial(call, "work", {"count": 10}, _meta={"progressToken": 1})
+    yield (
+        "10 progress events over SSE",
+        partial(call, "work", {"count": 10}, _meta={"progressToken": 1}),
+    )
     with_tasks = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
     yield "a task, polled to its end", partial(task, replace(client, capabilities=with_tasks))
     yield "run_code, with no calls", partial(call, "run_code", {"code": "return 1"})
-    code = f"for (let n = 0; n < 50; n++) await tools.add_item({{basket_id: '{basket}', sku: 'ABC'}})"
+    code = (
+        f"for (let n = 0; n < 50; n++) await tools.add_item({{basket_id: '{basket}', sku: 'ABC'}})"
+    )
     yield "run_code, with 50 add_item", partial(call, "run_code", {"code": code})

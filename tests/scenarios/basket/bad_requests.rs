@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::balanced;
-use crate::harness::*;
 
 #[tokio::test]
 async fn a_bad_request_gets_its_error_and_changes_nothing() {

@@ -17,7 +17,7 @@ pub struct Deployment {
     pub frontends: Vec<Frontend>,
     /// Absent if the builder was given a store.
     pub redis: Option<Redis>,
-    /// Absent if the builder was given workers, and not asked for the shop too.
+    /// Absent if the builder was given workers.
     pub shop: Option<Shop>,
     nginx: Option<Nginx>,
     settings: Builder,
@@ -28,7 +28,6 @@ pub struct Deployment {
 pub struct Builder {
     frontends: usize,
     nginx: bool,
-    shop: bool,
     unready: bool,
     public_url: String,
     store_url: Option<String>,
@@ -45,11 +44,6 @@ impl Builder {
 
     pub fn nginx(self) -> Self {
         Self { nginx: true, ..self }
-    }
-
-    /// Runs the shop beside the given workers.
-    pub fn shop(self) -> Self {
-        Self { shop: true, ..self }
     }
 
     /// Waits only until the frontends listen.
@@ -101,7 +95,7 @@ impl Builder {
         if self.store_url.is_none() && !self.sets("store") {
             self.store_url = Some(redis.insert(Redis::start().await).url());
         }
-        if self.shop || (self.workers.is_empty() && !self.sets("workers")) {
+        if self.workers.is_empty() && !self.sets("workers") {
             let environment = self.environment.iter().map(|(name, value)| (&**name, &**value));
             let started = Shop::start_with(&[], &environment.collect::<Vec<_>>()).await;
             self = self.worker("shop", shop.insert(started).address());

@@ -1,11 +1,6 @@
 //! A real `cloakroom serve` process.
 
-use std::{
-    fs,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{net::SocketAddr, path::PathBuf, process::Command};
 
 use serde_json::Value;
 
@@ -14,8 +9,6 @@ use super::{Port, Process, Signal, client::http, cloakroom, eventually, programs
 /// It keeps its ports through a restart.
 pub struct Frontend {
     pub process: Process,
-    /// Its configuration, which `restart` reads again.
-    pub config_file: PathBuf,
     command: Command,
     port: Port,
     admin_port: Port,
@@ -34,7 +27,7 @@ impl Frontend {
         command.env("CLOAKROOM_ADMIN_LISTEN", admin_port.address().to_string());
         command.envs(environment.iter().cloned());
         let process = Process::spawn("frontend", &mut command);
-        Self { process, config_file, command, port, admin_port }
+        Self { process, command, port, admin_port }
     }
 
     pub fn address(&self) -> SocketAddr {

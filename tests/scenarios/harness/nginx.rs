@@ -8,8 +8,8 @@ use tokio::net::TcpStream;
 use super::{Port, Process, eventually};
 
 pub struct Nginx {
-    process: Process,
-    directory: TempDir,
+    _process: Process,
+    _directory: TempDir,
     port: Port,
 }
 
@@ -49,7 +49,7 @@ impl Nginx {
             TcpStream::connect(address).await.ok()
         })
         .await;
-        Self { process, directory, port }
+        Self { _process: process, _directory: directory, port }
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -53,7 +53,7 @@ struct Trap {
 pub struct Proxy {
     address: SocketAddr,
     state: watch::Sender<State>,
-    task: AbortOnDropHandle<()>,
+    _task: AbortOnDropHandle<()>,
 }
 
 impl Proxy {
@@ -67,7 +67,7 @@ impl Proxy {
                 connections.spawn(connect(client, upstream, shared.clone()));
             }
         });
-        Self { address, state, task: AbortOnDropHandle::new(task) }
+        Self { address, state, _task: AbortOnDropHandle::new(task) }
     }
 
     pub fn address(&self) -> SocketAddr {

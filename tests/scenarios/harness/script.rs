@@ -94,7 +94,6 @@ impl Script {
 /// One request, as the worker got it.
 #[derive(Clone, Debug)]
 pub struct Call {
-    pub message: DynamicMessage,
     /// With the `.proto` file's field names, and with default values.
     pub json: Value,
     pub metadata: MetadataMap,

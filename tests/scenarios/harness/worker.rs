@@ -166,7 +166,7 @@ fn run(
     let json = message.serialize_with_options(serde_json::value::Serializer, &options).unwrap();
     let mut methods = history.lock().unwrap();
     let calls = &mut methods.entry(method.name().into()).or_default().calls;
-    let call = Call { message, json, metadata, index: calls.len() };
+    let call = Call { json, metadata, index: calls.len() };
     calls.push(call.clone());
 
     let (sender, receiver) = mpsc::unbounded_channel();
