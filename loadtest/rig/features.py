@@ -86,7 +86,10 @@ def time_features(bench: Bench) -> None:
 
     elsewhere = replace(client, port=bench.frontend("elsewhere").port)
     baskets = [new_basket(elsewhere) for _ in range(COLD_CALLS)]
-    add_to_next = lambda: client.call("add_item", addition(baskets.pop()))  # noqa: E731
+
+    def add_to_next() -> None:
+        client.call("add_item", addition(baskets.pop()))
+
     bench.time("add_item, with a cold handle", pid, add_to_next, COLD_CALLS)
 
     tokens, add = [token("alice", f"--ttl={3600 + n}s") for n in range(COLD_CALLS)], adding(client)
@@ -102,7 +105,7 @@ def time_stdio(bench: Bench) -> None:
     config = bench.rig.directory / "stdio.yaml"
     shop = {"name": "shop", "addresses": [address(bench.shop.port)]}
     config.write_text(json.dumps({"workers": [shop]}))
-    command = [bench.product.cloakroom, "stdio", "--config", config]
+    command = [str(bench.product.cloakroom), "stdio", "--config", str(config)]
     pipe, wording = subprocess.PIPE, Client(0, "")
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
 
@@ -134,7 +137,10 @@ def time_large_catalog(bench: Bench) -> None:
 
     rows = (CATALOG / "queries.tsv").read_text().splitlines()
     queries = cycle(row.split("\t")[0] for row in rows if not row.startswith("#"))
-    search = lambda: client.call("search_tools", {"query": next(queries)})  # noqa: E731
+
+    def search() -> None:
+        client.call("search_tools", {"query": next(queries)})
+
     began = time.monotonic()
     search()
     first = time.monotonic() - began

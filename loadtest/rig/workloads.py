@@ -70,7 +70,7 @@ def workloads(client: Client, tainted: Client) -> Iterator[Workload]:
         "10 progress events over SSE",
         partial(call, "work", {"count": 10}, _meta={"progressToken": 1}),
     )
-    with_tasks = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
+    with_tasks: Json = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
     yield "a task, polled to its end", partial(task, replace(client, capabilities=with_tasks))
     yield "run_code, with no calls", partial(call, "run_code", {"code": "return 1"})
     code = (
