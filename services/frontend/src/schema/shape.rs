@@ -23,8 +23,6 @@ pub struct Shape {
     pub stores: Vec<HandleField>,
     /// The number of the request's `InputAnswers` field.
     pub answers: Option<u32>,
-    /// Whether the response has an `InputRequest` field.
-    pub asks: bool,
     pub key: KeySource,
     /// Arguments that clients repeat in an `Mcp-Param-*` header: argument, then header suffix.
     pub headers: Vec<(String, String)>,
@@ -91,7 +89,6 @@ impl Shape {
             loads: Vec::new(),
             stores: Vec::new(),
             answers: None,
-            asks: false,
             key: KeySource::None,
             headers: Vec::new(),
             types: usage.types.clone(),
@@ -103,7 +100,6 @@ impl Shape {
         };
         shape.divide_request(usage.types)?;
         shape.divide_response(usage.types)?;
-        shape.asks = shape.has(Part::InputRequest);
         shape.items =
             method.is_server_streaming() && !shape.has(Part::Progress) && !shape.has(Part::Log);
         if usage.effect == Effect::Read {
@@ -126,7 +122,7 @@ impl Shape {
             && blocks.into_iter().any(|block| self.has(block)))
     }
 
-    fn has(&self, wanted: Part) -> bool {
+    pub(super) fn has(&self, wanted: Part) -> bool {
         self.parts.iter().any(|(_, part)| *part == wanted)
     }
 

@@ -4,7 +4,7 @@ use cloakroom_proto::v1::{FieldOptions, HandleOptions};
 use serde_json::{Value, json};
 
 use super::{
-    KeySource, Overrides, Types,
+    KeySource, Overrides, Part, Types,
     fixture::{EVERYTHING, Fixture},
     types::Form,
 };
@@ -45,7 +45,7 @@ fn a_handle_is_shown_as_an_id_and_its_contents_never_are() {
     assert_eq!(cart.ttl, Duration::from_hours(24));
     assert_eq!((cart.closes, shape.loads[1].closes), (false, true));
     assert_eq!((shape.stores[0].replaces, shape.stores[1].replaces), (Some(0), None));
-    assert_eq!((shape.answers, shape.asks), (Some(4), true));
+    assert_eq!((shape.answers, shape.has(Part::InputRequest)), (Some(4), true));
 }
 
 #[test]

@@ -53,10 +53,7 @@ const KINDS: [(Kind, &str); 13] = [
 /// `cloakroom:[read:]<kind>:{<principal's tag>}:<id in base64url>`. Also names a channel.
 ///
 /// The braces put all of a principal's keys in one slot of a cluster.
-#[derive(
-    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
-)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(Arc<str>);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -128,14 +125,6 @@ impl FromStr for Key {
         let tagged =
             tag == SHARED_TAG || BASE64.decode(tag).is_ok_and(|tag| tag.len() == TAG_BYTES);
         (tagged && BASE64.decode(id).is_ok()).then(|| Self(name.into())).ok_or(InvalidKey)
-    }
-}
-
-impl TryFrom<String> for Key {
-    type Error = InvalidKey;
-
-    fn try_from(name: String) -> Result<Self, InvalidKey> {
-        name.parse()
     }
 }
 
