@@ -93,7 +93,7 @@ pub fn descriptors() -> Target {
 fn render(operation: &Operation, reply: &[u8]) -> Result<String, CallError> {
     let mut collector = Collector::new(operation);
     collector.push(Bytes::copy_from_slice(reply))?;
-    Ok(collector.finish()?.render(operation, &[], &Limits::default())?.structured)
+    Ok(collector.finish().render(operation, &[], &Limits::default())?.structured)
 }
 
 fn mirror() -> Operation {

@@ -35,12 +35,12 @@ impl Frontend {
     pub async fn start(
         config: Config,
         keys: Keys,
-        authenticator: impl FnOnce(&Config, Arc<Keys>) -> anyhow::Result<Authenticator>,
+        authenticator: impl FnOnce(&Config, &Keys) -> anyhow::Result<Authenticator>,
         stop: CancellationToken,
     ) -> anyhow::Result<Arc<Self>> {
         let keys = Arc::new(keys);
         let telemetry = Arc::new(Telemetry::new(&config.telemetry)?);
-        let authenticator = authenticator(&config, keys.clone())?;
+        let authenticator = authenticator(&config, &keys)?;
         let store = Store::open(&config.store, config.role, telemetry.clone()).await?;
         let catalog = Registry::start(&config, store.clone(), telemetry.clone(), stop).await?;
         Ok(Arc::new(Self {

@@ -56,7 +56,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
     super::local::run(config, async |frontend, stop| {
         print_welcome(&url);
-        transport::serve(frontend, Listeners { public, admin: Some(admin) }, stop).await
+        transport::serve(frontend, Listeners { public, admin }, stop).await
     })
     .await
 }

@@ -13,7 +13,7 @@ pub struct Args {
     public: Option<PathBuf>,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: Args) -> anyhow::Result<()> {
     let pem = match args.public {
         Some(file) => signing::public_pem(&file)?,
         None => signing::new_private_pem()?,

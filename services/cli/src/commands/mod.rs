@@ -38,10 +38,10 @@ impl Command {
             Self::Stdio(args) => block_on(stdio::run(args)),
             Self::Shop(args) => block_on(shop::run(args)),
             Self::Sandbox(args) => block_on(sandbox::run(args)),
-            Self::Keygen(args) => block_on(keygen::run(args)),
-            Self::Token(args) => block_on(token::run(args)),
+            Self::Keygen(args) => keygen::run(args),
+            Self::Token(args) => token::run(args),
             Self::Resolve(args) => block_on(resolve::run(args)),
-            Self::Proto(args) => block_on(proto::run(args)),
+            Self::Proto(args) => proto::run(args),
             Self::SandboxEngine => cloakroom_sandbox::engine::run(),
         }
     }

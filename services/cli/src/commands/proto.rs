@@ -10,7 +10,7 @@ pub struct Args {
     directory: PathBuf,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: Args) -> anyhow::Result<()> {
     for path in write_contract(&args.directory)? {
         writeln!(std::io::stdout(), "{}", path.display())?;
     }

@@ -32,7 +32,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     );
     let listeners = Listeners {
         public: process::bind(config.listen, "`listen`")?,
-        admin: Some(process::bind(config.admin_listen, "`admin_listen`")?),
+        admin: process::bind(config.admin_listen, "`admin_listen`")?,
     };
 
     // Calls that are draining still need to know which workers are up.

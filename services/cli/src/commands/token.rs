@@ -24,7 +24,7 @@ pub struct Args {
     ttl: Duration,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub fn run(args: Args) -> anyhow::Result<()> {
     let config = process::load_config(Some(&args.config))?;
     let keys = Keys::load(&config.keys)?;
     let scopes = args.scopes.replace(',', " ");

@@ -44,9 +44,9 @@ pub struct Authenticator {
 
 impl Authenticator {
     /// Requires a bearer token from `cloakroom token` or a configured issuer.
-    pub fn bearer(config: &crate::Config, keys: Arc<Keys>) -> anyhow::Result<Self> {
+    pub fn bearer(config: &crate::Config, keys: &Keys) -> anyhow::Result<Self> {
         Ok(Self {
-            issuers: Issuers::new(config, &keys)?,
+            issuers: Issuers::new(config, keys)?,
             challenges: Challenges::new(config)?,
             local: None,
             verified: Cache::new(TOKENS_CACHED),
@@ -54,7 +54,7 @@ impl Authenticator {
     }
 
     /// For `dev` and `stdio`: a request with no token is the local user, who has every scope.
-    pub fn local(config: &crate::Config, keys: Arc<Keys>) -> anyhow::Result<Self> {
+    pub fn local(config: &crate::Config, keys: &Keys) -> anyhow::Result<Self> {
         Ok(Self { local: Some(Arc::new(Caller::local())), ..Self::bearer(config, keys)? })
     }
 

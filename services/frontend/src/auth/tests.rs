@@ -16,7 +16,7 @@ struct Server {
 impl Server {
     fn new() -> Self {
         let (config, keys) = (crate::Config::default(), Arc::new(Keys::generate()));
-        Self { authenticator: Authenticator::bearer(&config, keys.clone()).unwrap(), config, keys }
+        Self { authenticator: Authenticator::bearer(&config, &keys).unwrap(), config, keys }
     }
 
     fn token(&self, subject: &str, scopes: &str, ttl: Duration) -> String {
@@ -84,7 +84,7 @@ async fn only_a_local_server_takes_a_request_with_no_token() {
     let server = Server::new();
     assert!(server.authenticator.authenticate(None).await.is_err());
 
-    let local = Authenticator::local(&server.config, server.keys).unwrap();
+    let local = Authenticator::local(&server.config, &server.keys).unwrap();
     assert!(local.authenticate(None).await.unwrap().has_scopes(&["anything".into()]));
     assert!(local.authenticate(Some(&HeaderValue::from_static("Bearer junk"))).await.is_err());
 }

@@ -54,12 +54,7 @@ pub(crate) fn call<'a>(
     admitted: &'a Admitted<'a>,
 ) -> BoxFuture<'a, Result<Reply, CallError>> {
     match builtin {
-        Builtin::ReadOutput => Box::pin(read_output::call(
-            frontend,
-            admitted.call,
-            admitted.arguments.clone(),
-            admitted.deadline,
-        )),
+        Builtin::ReadOutput => Box::pin(read_output::call(admitted)),
         Builtin::SearchTools => Box::pin(search::call(admitted)),
         Builtin::RunCode => Box::pin(run_code::call(frontend, admitted)),
     }

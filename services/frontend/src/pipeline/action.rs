@@ -12,7 +12,7 @@ use super::{
     claim::{self, Claim, Ending, Lock, Origin, Step, View},
     exchange::{exchange, worker_key},
     handles::conclude,
-    record::{ACTION_TTL, Record},
+    record::{ACTION_RECORD_TTL, Record},
     rounds,
     settle::Settlement,
     snapshot::Snapshot,
@@ -138,7 +138,7 @@ fn first_attempt(admitted: &Admitted<'_>, intent: &Intent, view: &View) -> Claim
             .handles
             .iter()
             .map(|handle| handle.expires)
-            .fold(now + ACTION_TTL, Ord::max)
+            .fold(now + ACTION_RECORD_TTL, Ord::max)
             .0,
         lease_key: view.lease.as_str().to_owned(),
         locks: locks.collect(),

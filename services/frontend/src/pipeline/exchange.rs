@@ -106,7 +106,7 @@ async fn send(
             Box::pin(pass_on(admitted, operation, notice, &mut tainted)).await;
         }
     }
-    collector.finish().map_err(unreadable)
+    Ok(collector.finish())
 }
 
 /// A notice is a courtesy: one that cannot be marked, or finds the client slow, is dropped.

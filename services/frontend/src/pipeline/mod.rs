@@ -26,7 +26,7 @@ use std::{sync::Arc, time::Duration};
 pub(crate) use admit::{Admitted, check_scopes};
 pub use call::*;
 pub use config::{ApprovalConfig, RateLimitConfig};
-pub use record::{ACTION_TTL as ACTION_RECORD_TTL, STATE_TTL as STATE_RECORD_TTL};
+pub use record::{ACTION_RECORD_TTL, STATE_RECORD_TTL};
 pub(crate) use record::{charge, check_same_call};
 pub(crate) use rounds::ask_for_program;
 pub use taint::deliver;

@@ -13,8 +13,8 @@ use crate::{
     time::Timestamp,
 };
 
-pub const ACTION_TTL: Duration = Duration::from_hours(24);
-pub const STATE_TTL: Duration = Duration::from_mins(15);
+pub const ACTION_RECORD_TTL: Duration = Duration::from_hours(24);
+pub const STATE_RECORD_TTL: Duration = Duration::from_mins(15);
 
 /// Stored under `Kind::Record`, by the intent's id. It has a claim or an output, never both.
 #[derive(Clone, PartialEq, prost::Message)]

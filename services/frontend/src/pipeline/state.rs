@@ -6,7 +6,7 @@ use super::{
     approval,
     exchange::exchange,
     handles::conclude,
-    record::{Record, STATE_TTL},
+    record::{Record, STATE_RECORD_TTL},
     rounds,
     snapshot::Snapshot,
 };
@@ -50,7 +50,13 @@ pub async fn run(admitted: &Admitted<'_>) -> Result<Reply, CallError> {
         let mut commit = admitted.commit();
         if let Some(record) = &snapshot.record {
             commit.expect.push(record.unchanged());
-            Record::write_done(&record.key, &admitted.fingerprint, &output, STATE_TTL, &mut commit);
+            Record::write_done(
+                &record.key,
+                &admitted.fingerprint,
+                &output,
+                STATE_RECORD_TTL,
+                &mut commit,
+            );
         }
         changes.write(&snapshot.handles, &mut commit);
         admitted.round.spend_approval(admitted, &mut commit);

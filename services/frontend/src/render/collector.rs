@@ -132,11 +132,11 @@ impl<'a> Collector<'a> {
         Ok(None)
     }
 
-    pub fn finish(mut self) -> Result<Answer, CallError> {
+    pub fn finish(mut self) -> Answer {
         if self.operation.untrusted {
             self.answer.input_request.iter_mut().for_each(clean::questions);
         }
-        Ok(self.answer)
+        self.answer
     }
 }
 

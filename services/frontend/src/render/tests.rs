@@ -18,7 +18,7 @@ pub fn encode(operation: &Operation, json: &Value) -> Vec<u8> {
 pub fn render(operation: &Operation, message: &[u8]) -> Result<Output, CallError> {
     let mut collector = Collector::new(operation);
     collector.push(message.to_vec().into())?;
-    collector.finish()?.render(operation, &[Some("gift_cart_x")], &Limits::default())
+    collector.finish().render(operation, &[Some("gift_cart_x")], &Limits::default())
 }
 
 pub fn data(output: &Output) -> Value {
@@ -28,7 +28,7 @@ pub fn data(output: &Output) -> Value {
 fn collect(operation: &Operation, messages: &[Value]) -> (Vec<Notice>, Answer) {
     let mut collector = Collector::new(operation);
     let pushed = messages.iter().map(|json| collector.push(encode(operation, json).into()));
-    (pushed.flat_map(Result::unwrap).collect(), collector.finish().unwrap())
+    (pushed.flat_map(Result::unwrap).collect(), collector.finish())
 }
 
 fn stream(fields: &str) -> Operation {
@@ -51,14 +51,14 @@ fn state_is_passed_on_undecoded_and_shown_as_its_handle() {
     let message = b"\x08\x03\x12\x02\xff\xff";
     let mut collector = Collector::new(&operation);
     collector.push(message[..].into()).unwrap();
-    assert_eq!(collector.finish().unwrap().states, [Some(b"\xff\xff"[..].into())]);
+    assert_eq!(collector.finish().states, [Some(b"\xff\xff"[..].into())]);
     let output = render(&operation, message).unwrap();
     assert_eq!(output.structured, r#"{"cart_id":"gift_cart_x","count":3}"#);
 
     let mut collector = Collector::new(&operation);
     collector.push(message[..].into()).unwrap();
     collector.push(b"\x12\x01a\x08\x03\x12\x01b"[..].into()).unwrap();
-    assert_eq!(collector.finish().unwrap().states, [Some("ab".into())]);
+    assert_eq!(collector.finish().states, [Some("ab".into())]);
     assert_eq!(collect(&operation, &[json!({})]).1.states, [None]);
     assert_eq!(collect(&operation, &[json!({"cart": {}})]).1.states, [Some("".into())]);
 }
@@ -149,7 +149,7 @@ fn a_reply_in_pieces_at_every_level_is_not_copied_without_end() {
     let mut collector = Collector::new(&operation);
     collector.push((0..10).fold(unknown_field, in_two).into()).unwrap();
     let limits = Limits { reply_bytes: 1_000, ..Limits::default() };
-    let error = collector.finish().unwrap().render(&operation, &[], &limits).unwrap_err();
+    let error = collector.finish().render(&operation, &[], &limits).unwrap_err();
     assert!(error.cause.contains("too large"));
 }
 

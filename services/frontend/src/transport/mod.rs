@@ -41,7 +41,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 /// Bound first, so that a caller can learn the addresses when it asked for port 0.
 pub struct Listeners {
     pub public: std::net::TcpListener,
-    pub admin: Option<std::net::TcpListener>,
+    pub admin: std::net::TcpListener,
 }
 
 /// Serves HTTP on a runtime per core until `stop`, then drains.
@@ -55,12 +55,11 @@ pub async fn serve(
     allow_many_connections();
     let guard = Arc::new(Guard::new(&frontend.config, frontend.authenticator.is_local())?);
     let address = listeners.public.local_addr()?;
-    let admin = listeners.admin.as_ref().map(std::net::TcpListener::local_addr).transpose()?;
+    let admin = listeners.admin.local_addr()?;
     let public = register(listeners.public)?;
-    let _admin = listeners.admin.map(register).transpose()?.map(|listener| {
-        let router = admin::router(frontend.telemetry.clone(), stop.clone());
-        AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()))
-    });
+    let router = admin::router(frontend.telemetry.clone(), stop.clone());
+    let admin_server = axum::serve(register(listeners.admin)?, router);
+    let _admin_task = AbortOnDropHandle::new(tokio::spawn(admin_server.into_future()));
 
     let dispatcher = Dispatcher::new(frontend.clone());
     let buffers =
@@ -74,7 +73,7 @@ pub async fn serve(
         Site::new(endpoint, leaving.clone())
     });
     let threads = Threads::start(sites, &frontend.telemetry)?;
-    tracing::info!(%address, admin = admin.map(tracing::field::display), "listening");
+    tracing::info!(%address, %admin, "listening");
 
     let closing_time = async {
         stop.cancelled().await;

@@ -25,7 +25,7 @@ pub use twins::Twins;
 
 use super::{
     handles::{Change, Changes, Loaded, State},
-    record::{ACTION_TTL, Record, charge},
+    record::{ACTION_RECORD_TTL, Record, charge},
 };
 use crate::{
     render::Output,
@@ -178,7 +178,13 @@ impl View {
             Ending::Succeeded(output, changes)
                 if self.record.value.as_ref().is_none_or(unsettled) =>
             {
-                Record::write_done(&self.record.key, fingerprint, output, ACTION_TTL, commit);
+                Record::write_done(
+                    &self.record.key,
+                    fingerprint,
+                    output,
+                    ACTION_RECORD_TTL,
+                    commit,
+                );
                 self.release(attempt, Some(changes), commit);
             }
             // A later attempt has taken over, and its request may yet take effect.

@@ -85,7 +85,7 @@ impl World {
             record: Slot::new(record, entry(&self.keys[0])).unwrap(),
             leased: self.store.contains_key(&lease),
             lease,
-            handles: vec![Loaded { slot, expires: Timestamp::now() + ACTION_TTL }],
+            handles: vec![Loaded { slot, expires: Timestamp::now() + ACTION_RECORD_TTL }],
             twins: None,
         }
     }
