@@ -1,8 +1,6 @@
 use std::{net::SocketAddr, time::Duration};
 
-use anyhow::Context;
 use cloakroom_sandbox::Options;
-use tokio::net::TcpListener;
 
 use crate::process;
 
@@ -28,10 +26,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut options = Options { programs: args.programs, ..default_options()? };
     options.worker.drain_delay = args.drain_delay;
     let stop = process::stop_signal()?;
-    let listener = TcpListener::bind(args.listen)
-        .await
-        .with_context(|| format!("cannot listen on {}", args.listen))?;
-    tracing::info!(address = %listener.local_addr()?, "listening");
+    let listener = process::listen(args.listen).await?;
     cloakroom_sandbox::serve(listener, options, stop).await
 }
 

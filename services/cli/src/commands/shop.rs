@@ -1,9 +1,7 @@
 use std::{net::SocketAddr, time::Duration};
 
-use anyhow::Context;
 use cloakroom_shop::{Options, Part, Shop};
 use cloakroom_worker::Trust;
-use tokio::net::TcpListener;
 use url::Url;
 
 use crate::process;
@@ -56,8 +54,6 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let shop = Shop::open(Options { only, catalog, payments, database, worker }).await?;
 
     let stop = process::stop_signal()?;
-    let listener = TcpListener::bind(listen).await;
-    let listener = listener.with_context(|| format!("cannot listen on {listen}"))?;
-    tracing::info!(address = %listener.local_addr()?, "listening");
+    let listener = process::listen(listen).await?;
     shop.serve(listener, stop).await
 }

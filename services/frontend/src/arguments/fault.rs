@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::{error::CallError, render::clean};
+use crate::{
+    error::CallError,
+    render::{abridge, clean},
+};
 
 const EXCERPT_CHARS: usize = 40;
 const PATH_CHARS: usize = 200;
@@ -67,20 +70,13 @@ impl Fault {
 
 impl From<Fault> for CallError {
     fn from(Fault { path, problem }: Fault) -> Self {
-        let path = shorten(path.strip_prefix('.').unwrap_or(&path), PATH_CHARS);
+        let path = abridge(path.strip_prefix('.').unwrap_or(&path), PATH_CHARS);
         Self::invalid_argument(format!("`{}` {problem}.", clean(&path)))
     }
 }
 
 fn excerpt(text: &str) -> String {
-    shorten(text, EXCERPT_CHARS)
-}
-
-fn shorten(text: &str, chars: usize) -> String {
-    match text.char_indices().nth(chars) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
+    abridge(text, EXCERPT_CHARS)
 }
 
 fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {

@@ -58,6 +58,11 @@ pub fn read(shape: &Shape, json: &Map<String, Value>) -> Result<Arguments, CallE
     Ok(Arguments { own_key_bytes: message.len() - meaning_bytes, message, handles, key })
 }
 
+/// Whether `json` fills in the `idempotency_key` argument, for those who would supply one if not.
+pub fn has_key(json: &Map<String, Value>) -> bool {
+    json.get(KEY_ARGUMENT).is_some_and(|key| !key.is_null() && key != "")
+}
+
 impl Arguments {
     /// What to hash: `message` without the service's own key field, so that the same arguments
     /// under another key are still the same.

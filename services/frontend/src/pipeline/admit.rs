@@ -15,7 +15,7 @@ use crate::{
     digest::{digest, shorten},
     error::{CallError, Code, Rejection},
     schema::KeySource,
-    store::{Commit, Key, Kind, Meter, Usage},
+    store::{Commit, Key, Kind, Meter},
 };
 
 /// A call that has passed those checks. Nothing has been read or written yet.
@@ -105,8 +105,8 @@ impl<'a> Admitted<'a> {
 
     /// An empty commit that counts against what the caller may store.
     pub fn commit(&self) -> Commit {
-        let limit = Some(self.frontend.config.limits.principal_bytes as u64);
-        let usage = Usage { key: self.key(Kind::Usage, b""), changes: Vec::new(), limit };
+        let Frontend { store, config, .. } = self.frontend;
+        let usage = store.usage(self.principal(), Vec::new(), config.limits.principal_bytes);
         Commit { usage: Some(usage), ..Commit::default() }
     }
 

@@ -8,7 +8,7 @@ use crate::{
     Frontend,
     auth::Principal,
     error::{CallError, Code},
-    store::{Commit, Key, Kind, Outcome, Store, Usage, Version},
+    store::{Commit, Key, Outcome, Store, Usage, Version},
     stored::Slot,
     time::Timestamp,
 };
@@ -58,9 +58,6 @@ impl Footprint {
 /// Charges `principal` for replacing one record by another.
 pub fn usage(frontend: &Frontend, principal: &Principal, old: Footprint, new: Footprint) -> Usage {
     let changes = [(old.expires, -(old.bytes as i64)), (new.expires, new.bytes as i64)];
-    Usage {
-        key: frontend.store.key(Kind::Usage, principal, b""),
-        changes: changes.into_iter().filter(|(_, bytes)| *bytes != 0).collect(),
-        limit: Some(frontend.config.limits.principal_bytes as u64),
-    }
+    let changes = changes.into_iter().filter(|(_, bytes)| *bytes != 0).collect();
+    frontend.store.usage(principal, changes, frontend.config.limits.principal_bytes)
 }

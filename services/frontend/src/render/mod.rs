@@ -81,6 +81,14 @@ pub enum Notice {
     Log(Log),
 }
 
+/// The first `chars` characters of `text`, and an ellipsis if it had more.
+pub(crate) fn abridge(text: &str, chars: usize) -> String {
+    match text.char_indices().nth(chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// Cuts `output` to `limits.result_bytes`, and keeps the whole for `read_output`. With the store
 /// away it is still cut, and says that the rest is not to be had.
 ///

@@ -17,7 +17,7 @@ use crate::{
     error::{CallError, Code},
     schema::Shape,
     signing::{Binding, Keys, Purpose},
-    store::{Commit, Key, Kind, Outcome, Store, Usage},
+    store::{Commit, Key, Kind, Outcome, Store},
     stored::{self, Slot},
     time::Timestamp,
 };
@@ -111,12 +111,9 @@ impl<'a> Pages<'a> {
                 (self.chunk_key(&id, index), stored::put(&chunk, LIFETIME))
             }));
             let freed = earlier.map(|at| (at, -(bytes as i64)));
-            let usage = Usage {
-                key: self.store.key(Kind::Usage, self.principal, b""),
-                changes: freed.into_iter().chain([(expires, bytes as i64)]).collect(),
-                // Reading large results must not leave a caller without room to write.
-                limit: Some(self.limits.principal_bytes as u64 / 2),
-            };
+            let changes = freed.into_iter().chain([(expires, bytes as i64)]).collect();
+            // Reading large results must not leave a caller without room to write.
+            let usage = self.store.usage(self.principal, changes, self.limits.principal_bytes / 2);
             let expect = vec![slot.unchanged()];
             let commit = Commit { expect, writes, usage: Some(usage), ..Commit::default() };
             match self.store.commit(&commit, by).await {

@@ -69,6 +69,11 @@ impl Store {
         sibling.beside(self.role, kind, id)
     }
 
+    /// Counts `changes` against all that `owner` has stored, which may grow to `limit` bytes.
+    pub fn usage(&self, owner: &Principal, changes: Vec<(Timestamp, i64)>, limit: usize) -> Usage {
+        Usage { key: self.key(Kind::Usage, owner, b""), changes, limit: Some(limit as u64) }
+    }
+
     /// Reads `keys` and takes a token from each of `meters`, in one round trip.
     /// All belong to one principal, or all to none.
     pub async fn read(

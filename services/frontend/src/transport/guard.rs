@@ -26,7 +26,7 @@ pub struct Guard {
 impl Guard {
     pub fn new(config: &Config, local: bool) -> anyhow::Result<Self> {
         let http = &config.http;
-        let public = Url::parse(&config.public_url).context("`public_url` is not a URL")?;
+        let public = config.parsed_public_url()?;
         let public_host = public.host_str().unwrap_or_default();
 
         let any_origin = http.allowed_origins.iter().any(|origin| origin == "*");

@@ -172,10 +172,7 @@ impl Status {
             }
         }
         text.pop()?;
-        if let Some((cut, _)) = text.char_indices().nth(QUOTED_CHARS) {
-            text.replace_range(cut.., "…");
-        }
-        Some(text)
+        Some(render::abridge(&text, QUOTED_CHARS))
     }
 }
 

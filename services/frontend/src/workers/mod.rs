@@ -154,23 +154,3 @@ impl Drop for Worker {
         self.stop();
     }
 }
-
-impl Survey {
-    /// Whether every replica has been looked at.
-    pub fn is_complete(&self) -> bool {
-        self.resolved && self.replicas.iter().all(|replica| replica.health != Health::Unknown)
-    }
-
-    pub fn healthy(&self) -> impl Iterator<Item = &Report> {
-        self.replicas.iter().filter(|replica| replica.health == Health::Up)
-    }
-
-    /// What is wrong, in a line for each name or replica.
-    pub fn troubles(&self) -> Vec<String> {
-        let down = self.replicas.iter().filter_map(|replica| match &replica.health {
-            Health::Down(reason) => Some(format!("{}: {reason}", replica.address)),
-            _ => None,
-        });
-        self.unresolved.iter().cloned().chain(down).collect()
-    }
-}

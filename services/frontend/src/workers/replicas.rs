@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Config, Context,
     credentials::{Secret, Tls, read_metadata},
-    endpoint::{Endpoint, Report},
+    endpoint::{Endpoint, Health, Report},
     monitor,
 };
 use crate::catalog::Descriptors;
@@ -74,6 +74,26 @@ pub struct Survey {
     pub unresolved: Vec<String>,
     /// Whether the latest addresses have been resolved.
     pub resolved: bool,
+}
+
+impl Survey {
+    /// Whether every replica has been looked at.
+    pub fn is_complete(&self) -> bool {
+        self.resolved && self.replicas.iter().all(|replica| replica.health != Health::Unknown)
+    }
+
+    pub fn healthy(&self) -> impl Iterator<Item = &Report> {
+        self.replicas.iter().filter(|replica| replica.health == Health::Up)
+    }
+
+    /// What is wrong, in a line for each name or replica.
+    pub fn troubles(&self) -> Vec<String> {
+        let down = self.replicas.iter().filter_map(|replica| match &replica.health {
+            Health::Down(reason) => Some(format!("{}: {reason}", replica.address)),
+            _ => None,
+        });
+        self.unresolved.iter().cloned().chain(down).collect()
+    }
 }
 
 pub(super) fn parse_addresses(addresses: &[String]) -> anyhow::Result<Vec<Authority>> {

@@ -11,13 +11,14 @@ use tokio::time::{Instant, sleep};
 use super::journal::{Entry, Journal};
 use crate::{
     Frontend,
+    arguments::has_key,
     builtin::text_output,
     catalog::{Backend, Effect, Operation},
     digest::{digest, shorten},
     error::{CallError, Code},
     json::text::{MAX_VALUES, has_too_many_values},
     pipeline::{self, Admitted, Audience, Call, Hints, Questions, Reply},
-    schema::KeySource,
+    schema::{KEY_ARGUMENT, KeySource},
 };
 
 /// Stops the whole program, which cannot catch it.
@@ -198,14 +199,12 @@ impl<'a> Inner<'a> {
         let timeout = Some(self.admitted.deadline.duration_since(now));
         let mut hints = Hints { timeout, turn: outer.hints.turn.clone(), ..Hints::default() };
 
-        let has_own_key =
-            arguments.get("idempotency_key").is_some_and(|key| !key.is_null() && key != "");
-        if matches!(tool.shape.key, KeySource::Argument { .. }) && !has_own_key {
+        if matches!(tool.shape.key, KeySource::Argument { .. }) && !has_key(&arguments) {
             let key = format!("{}-{index}", BASE64_URL_SAFE_NO_PAD.encode(&self.journal.run));
             // Under a key that the model chose, inner ACTIONs are checked for twins like any other.
             let from_host = self.admitted.intent.as_ref().is_some_and(|intent| !intent.invented);
             hints.idempotency_key = from_host.then(|| key.clone());
-            arguments.insert("idempotency_key".to_owned(), key.into());
+            arguments.insert(KEY_ARGUMENT.to_owned(), key.into());
         }
         Call {
             operation: tool.clone(),

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     catalog::{Effect, Operation},
-    schema::KeySource,
+    schema::{KEY_ARGUMENT, KeySource, tidy},
 };
 
 pub fn of(tool: &Operation) -> String {
@@ -14,7 +14,7 @@ pub fn of(tool: &Operation) -> String {
     if let (KeySource::Argument { .. }, Some(properties)) =
         (&tool.shape.key, input["properties"].as_object_mut())
     {
-        properties.shift_remove("idempotency_key");
+        properties.shift_remove(KEY_ARGUMENT);
     }
     let output = tool
         .shape
@@ -23,7 +23,7 @@ pub fn of(tool: &Operation) -> String {
     let effect = if tool.effect == Effect::Action { "[action] " } else { "" };
     format!(
         "// {effect}{}\ntools.{}({}): {output}",
-        one_line(&tool.description),
+        tidy(&tool.description),
         tool.name,
         type_of(&input, true)
     )
@@ -45,7 +45,7 @@ fn type_of(schema: &Value, input: bool) -> String {
                 let note = field["description"]
                     .as_str()
                     .filter(|_| input)
-                    .map(|text| format!(" /* {} */", one_line(text)));
+                    .map(|text| format!(" /* {} */", tidy(text)));
                 format!("{name}{optional}: {}{}", type_of(field, input), note.unwrap_or_default())
             });
             format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
@@ -59,8 +59,4 @@ fn type_of(schema: &Value, input: bool) -> String {
         (Some(scalar), _) => scalar.to_owned(),
         (None, _) => "any".to_owned(),
     }
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

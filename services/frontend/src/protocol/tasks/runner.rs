@@ -7,6 +7,7 @@ use tokio::{sync::mpsc, time::sleep};
 
 use super::{record::Record, task::Task, view};
 use crate::{
+    arguments,
     catalog::Effect,
     error::{CallError, Code},
     pipeline::{Call, Reply},
@@ -63,11 +64,10 @@ pub async fn call(dispatcher: Arc<Dispatcher>, mut call: Call, wording: Wording)
 
 /// A STATE write may come without a key, but could not be resumed safely without one.
 fn needs_key(call: &Call) -> bool {
-    let argument = call.arguments.get("idempotency_key");
     call.operation.effect == Effect::State
         && matches!(call.operation.shape.key, KeySource::Argument { .. })
         && call.hints.idempotency_key.is_none()
-        && argument.is_none_or(|key| key.is_null() || key == "")
+        && !arguments::has_key(&call.arguments)
 }
 
 /// `resumed` says that an earlier attempt may have taken effect.
