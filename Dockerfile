@@ -1,4 +1,4 @@
-# The runtime image needs glibc and libgcc, no older than the build image's, and CA certificates.
+# The runtime image needs CA certificates, and libc, libm and libgcc no older than the build image's.
 ARG BUILD_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
 
