@@ -15,12 +15,14 @@
   });
   delete globalThis.performance;
 
-  const bigAsText = (_, value) => (typeof value === "bigint" ? String(value) : value);
+  // Slicing a string can leave half a character, which UTF-8 cannot carry.
+  const portable = (_, value) =>
+    typeof value === "bigint" || typeof value === "string" ? String(value).toWellFormed() : value;
   const show = (value) =>
     typeof value === "string" || value instanceof Error
       ? String(value)
-      : (stringify(value, bigAsText) ?? String(value));
-  const log = (...values) => host.print(values.map(show).join(" "));
+      : (stringify(value, portable) ?? String(value));
+  const log = (...values) => host.print(values.map(show).join(" ").toWellFormed());
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
   // Results come in the order of the calls.
@@ -28,7 +30,7 @@
   const tool = (name) => (args) => {
     // Made here, so that it holds the line of the call.
     const error = new Error();
-    host.call(name, stringify(args ?? {}, bigAsText) ?? "null");
+    host.call(name, stringify(args ?? {}, portable) ?? "null");
     return new Promise((resolve, reject) => waiting.push({ resolve, reject, error }));
   };
   globalThis.tools = new Proxy({}, {

@@ -1,5 +1,6 @@
 //! Search, and programs in the sandbox.
 
+mod interruptions;
 mod large_catalog;
 mod limits;
 mod programs;

@@ -7,6 +7,7 @@ use crate::process;
 /// Shows the tools that would be served, their token cost, and any problems
 #[derive(clap::Args)]
 pub struct Args {
+    /// The configuration to check
     #[arg(long, value_name = "FILE")]
     config: PathBuf,
 }

@@ -55,17 +55,20 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let admin = on_port(config.admin_listen.port()).or_else(|_| on_port(0))?;
 
     super::local::run(config, async |frontend, stop| {
-        print_welcome(&url);
+        print_welcome(&url, &frontend.config);
         transport::serve(frontend, Listeners { public, admin }, stop).await
     })
     .await
 }
 
 /// On stderr, since stdout is the audit log.
-fn print_welcome(url: &str) {
+fn print_welcome(url: &str, config: &Config) {
+    let workers: Vec<_> = config.workers.iter().map(|worker| worker.name.as_str()).collect();
+    let workers = workers.join(", ");
     eprintln!(
         r#"
 Cloakroom is serving MCP at {url}, with no token needed. Ctrl-C stops it.
+Workers: {workers}
 
 Paste this into your MCP client's configuration:
 

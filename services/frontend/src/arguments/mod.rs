@@ -17,6 +17,7 @@ use crate::{
 };
 
 const MAX_KEY_BYTES: usize = 256;
+const KEY_NAMES: [&str; 2] = [KEY_ARGUMENT, "idempotencyKey"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Arguments {
@@ -35,7 +36,7 @@ pub struct Arguments {
 
 pub fn read(shape: &Shape, json: &Map<String, Value>) -> Result<Arguments, CallError> {
     let takes_key = matches!(shape.key, KeySource::Argument { .. });
-    let key_names = takes_key.then_some([KEY_ARGUMENT, "idempotencyKey"]);
+    let key_names = takes_key.then_some(KEY_NAMES);
     let ours = shape.loads.iter().map(handle_names).chain(key_names);
 
     let mut encoder = Encoder::new(&shape.types);
@@ -60,7 +61,7 @@ pub fn read(shape: &Shape, json: &Map<String, Value>) -> Result<Arguments, CallE
 
 /// Whether `json` fills in the `idempotency_key` argument, for those who would supply one if not.
 pub fn has_key(json: &Map<String, Value>) -> bool {
-    json.get(KEY_ARGUMENT).is_some_and(|key| !key.is_null() && key != "")
+    !matches!(text(json, KEY_NAMES), Ok(None))
 }
 
 impl Arguments {

@@ -81,6 +81,7 @@ impl fmt::Display for Findings {
         let noun = if tools == 1 { "tool" } else { "tools" };
         writeln!(f, "{tools} {noun}. tools/list shows {listed}, in {cost} tokens (o200k_base).")?;
         if self.catalog.is_gateway() {
+            writeln!(f, "Under `serve`, run_code needs a sandbox, in `sandbox.addresses`.")?;
             writeln!(f, "To list every tool instead, set `catalog: {{ mode: direct }}`.")?;
         }
         self.problems.iter().try_for_each(|problem| writeln!(f, "{problem}"))

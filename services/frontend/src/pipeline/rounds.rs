@@ -120,7 +120,7 @@ impl Round {
         let Some((ticket, expires)) = &self.ticket else { return Ok(()) };
         let writes = admitted.operation().effect != Effect::Read;
         let cause = if self.approved == Some(false) {
-            let advice = "Nothing was done. Do not try again unless the user asks you to.";
+            let advice = "That call was not made. Do not try again unless the user asks you to.";
             return Err(CallError::new(
                 Code::ApprovalDeclined,
                 "The user did not approve this call.",

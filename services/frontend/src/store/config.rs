@@ -48,7 +48,7 @@ pub struct Sentinel {
 pub struct Tls {
     /// Trusted in place of the system's authorities.
     pub ca: Option<FilePath>,
-    pub certificate: Option<FilePath>,
+    pub cert: Option<FilePath>,
     pub key: Option<FilePath>,
 }
 
@@ -152,13 +152,13 @@ fn login(
 
 impl Tls {
     fn apply(&self, server: ConnectionInfo) -> anyhow::Result<ConnectionInfo> {
-        let client_tls = match (&self.certificate, &self.key) {
+        let client_tls = match (&self.cert, &self.key) {
             (Some(certificate), Some(key)) => Some(ClientTlsConfig {
                 client_cert: read(certificate)?.into(),
                 client_key: read(key)?.into(),
             }),
             (None, None) => None,
-            _ => bail!("set both certificate and key, or neither"),
+            _ => bail!("set both cert and key, or neither"),
         };
         let root_cert = self.ca.as_deref().map(read).transpose()?.map(Vec::from);
         let certificates = TlsCertificates { client_tls, root_cert };
@@ -189,7 +189,7 @@ mod tests {
             (json!({"url": url, "password_file": "/missing"}), "cannot read /missing"),
             (json!({"url": "redis://app@127.0.0.1"}), "needs a password"),
             (json!({"url": url, "tls": {}}), "rediss://"),
-            (json!({"url": url, "tls": {"key": "a"}}), "both certificate and key"),
+            (json!({"url": url, "tls": {"key": "a"}}), "both cert and key"),
             (json!({"url": url, "timeout": "0s"}), "store.timeout"),
         ] {
             let config: Config = serde_json::from_value(settings).unwrap();

@@ -47,7 +47,7 @@ impl Tls {
             ["ca.crt", "client.crt", "client.key"].map(|name| self.directory.path().join(name));
         json!({
             "url": format!("rediss://{}", self.port.address()),
-            "tls": {"ca": ca, "certificate": certificate, "key": key},
+            "tls": {"ca": ca, "cert": certificate, "key": key},
         })
     }
 }

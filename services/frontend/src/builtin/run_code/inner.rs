@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use cloakroom_proto::sandbox::{ToolCall, ToolResult};
+use cloakroom_proto::{
+    sandbox::{ToolCall, ToolResult},
+    v1::content::Kind,
+};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
@@ -12,12 +15,13 @@ use super::journal::{Entry, Journal};
 use crate::{
     Frontend,
     arguments::has_key,
-    builtin::text_output,
+    builtin::{Builtin, text_output},
     catalog::{Backend, Effect, Operation},
     digest::{digest, shorten},
     error::{CallError, Code},
     json::text::{MAX_VALUES, has_too_many_values},
     pipeline::{self, Admitted, Audience, Call, Hints, Questions, Reply},
+    render::Output,
     schema::{KEY_ARGUMENT, KeySource},
 };
 
@@ -38,6 +42,9 @@ pub struct Inner<'a> {
     admitted: &'a Admitted<'a>,
     journal: &'a Journal<'a>,
     seen: Mutex<Seen>,
+    /// Writes take turns, so that none goes ahead behind one that a person may yet decline. It
+    /// holds whether one has stopped the program.
+    writing: tokio::sync::Mutex<bool>,
 }
 
 #[derive(Default)]
@@ -55,13 +62,36 @@ impl<'a> Inner<'a> {
         admitted: &'a Admitted<'a>,
         journal: &'a Journal<'a>,
     ) -> Self {
-        Self { frontend, admitted, journal, seen: Mutex::default() }
+        Self { frontend, admitted, journal, seen: Mutex::default(), writing: Default::default() }
     }
 
     pub async fn call(&self, index: u32, call: ToolCall) -> Result<ToolResult, Interruption> {
         let catalog = self.frontend.catalog.current();
-        let tool =
-            catalog.tool(&call.tool).filter(|tool| matches!(tool.backend, Backend::Worker(_)));
+        let tool = catalog.tool(&call.tool).filter(|tool| {
+            // Where only two tools are listed, a program is the one way to page a result.
+            matches!(tool.backend, Backend::Worker(_) | Backend::Builtin(Builtin::ReadOutput))
+        });
+        if tool.is_none_or(|tool| tool.effect == Effect::Read) {
+            return self.answer(index, tool, &call).await;
+        }
+        let mut stopped = self.writing.lock().await;
+        if *stopped {
+            return Err(CallError::unavailable("Another write has stopped the program.").into());
+        }
+        let result = self.answer(index, tool, &call).await;
+        *stopped = result.is_err();
+        if result.as_ref().is_ok_and(|result| !result.failed) {
+            *self.seen.lock().writes.entry(call.tool).or_default() += 1;
+        }
+        result
+    }
+
+    async fn answer(
+        &self,
+        index: u32,
+        tool: Option<&Arc<Operation>>,
+        call: &ToolCall,
+    ) -> Result<ToolResult, Interruption> {
         let identity =
             shorten(&digest("inner call", [call.tool.as_bytes(), call.arguments_json.as_bytes()]));
 
@@ -69,7 +99,7 @@ impl<'a> Inner<'a> {
             Some(entry) => self.replay(tool.map(|tool| &**tool), entry).await?,
             None => {
                 self.seen.lock().fresh_calls += 1;
-                let (result, untrusted) = self.make(index, tool, &call).await?;
+                let (result, untrusted) = self.make(index, tool, call).await?;
                 self.journal
                     .record(index, Entry { call: identity.to_vec(), result, untrusted })
                     .await?
@@ -81,11 +111,7 @@ impl<'a> Inner<'a> {
             )
             .into());
         }
-        let mut seen = self.seen.lock();
-        seen.untrusted |= entry.untrusted;
-        if tool.is_some_and(|tool| tool.effect != Effect::Read) && !entry.result.failed {
-            *seen.writes.entry(call.tool).or_default() += 1;
-        }
+        self.seen.lock().untrusted |= entry.untrusted;
         Ok(entry.result)
     }
 
@@ -142,9 +168,12 @@ impl<'a> Inner<'a> {
                 "`{}` acts on the outside world, so the program needs an `idempotency_key`.",
                 tool.name
             );
-            return Err(
-                CallError::new(Code::InvalidArgument, cause, "Add a new unique string.").into()
-            );
+            let advice = if self.seen.lock().writes.is_empty() {
+                "Add a new unique string."
+            } else {
+                "Do not run it again whole, which would repeat them. Run what is left, with a new key."
+            };
+            return Err(CallError::new(Code::InvalidArgument, cause, advice).into());
         }
         self.seen.lock().began_writes |= tool.effect != Effect::Read;
 
@@ -154,14 +183,8 @@ impl<'a> Inner<'a> {
                     return Err(Interruption::NeedsInput { call: index, questions });
                 }
                 Ok(Reply::Done { output, .. }) => {
-                    let mut blocks = Vec::new();
-                    let json = if output.structured.is_empty() {
-                        output.for_each_text(|text| blocks.push(text.to_owned()));
-                        Value::from(blocks.join("\n")).to_string()
-                    } else {
-                        output.structured
-                    };
-                    return Ok((ToolResult { json, failed: false }, output.untrusted));
+                    let untrusted = output.untrusted;
+                    return Ok((ToolResult { json: as_json(output), failed: false }, untrusted));
                 }
                 Err(error) => match error
                     .retry_after
@@ -246,6 +269,22 @@ impl<'a> Inner<'a> {
         }
         error
     }
+}
+
+/// The structured result or, for a tool that has none, its text.
+fn as_json(mut output: Output) -> String {
+    if !output.structured.is_empty() {
+        return output.structured;
+    }
+    for block in &mut output.content {
+        if let Some(Kind::Image(_) | Kind::Audio(_)) = block.kind {
+            block.kind =
+                Some(Kind::Text("[Left out: a program cannot take images or sound.]".into()));
+        }
+    }
+    let mut texts = Vec::new();
+    output.for_each_text(|text| texts.push(text.to_owned()));
+    Value::from(texts.join("\n").trim_start_matches('\n')).to_string()
 }
 
 fn thrown(error: &CallError) -> (ToolResult, bool) {

@@ -19,6 +19,9 @@ use crate::{
     time::Timestamp,
 };
 
+/// How much a run without a key keeps in memory, in case it must pause.
+const UNWRITTEN_BYTES: usize = 8 << 20;
+
 #[derive(Clone, PartialEq, Message)]
 struct Header {
     #[prost(bytes = "vec", tag = "1")]
@@ -59,7 +62,14 @@ pub struct Journal<'a> {
     pub resumed: bool,
     header: Header,
     pause: Option<Pause>,
-    unwritten: Mutex<Vec<(Key, Bytes)>>,
+    unwritten: Mutex<Unwritten>,
+}
+
+#[derive(Default)]
+struct Unwritten {
+    values: Vec<(Key, Bytes)>,
+    /// Of all that was offered. Past [`UNWRITTEN_BYTES`], no more is kept.
+    bytes: usize,
 }
 
 impl<'a> Journal<'a> {
@@ -124,8 +134,17 @@ impl<'a> Journal<'a> {
 
     /// Stores all that is unwritten, and returns the state that resumes the run at `call`.
     pub async fn pause(&self, call: u32, state: &str) -> Result<Bytes, CallError> {
-        let unwritten = std::mem::take(&mut *self.unwritten.lock());
-        if !unwritten.is_empty() && !self.commit(unwritten).await? {
+        let Unwritten { values, bytes } = std::mem::take(&mut *self.unwritten.lock());
+        if bytes > UNWRITTEN_BYTES {
+            let cause = "The program must wait for a person, and has read too much to do so \
+                without an `idempotency_key`.";
+            return Err(CallError::new(
+                Code::FailedPrecondition,
+                cause,
+                "Run what is left, with a key.",
+            ));
+        }
+        if !values.is_empty() && !self.commit(values).await? {
             return Err(CallError::unavailable("The program could not be paused."));
         }
         Ok(stored::encode(&Pause { run: self.run.clone(), call, state: state.to_owned() }))
@@ -148,7 +167,11 @@ impl<'a> Journal<'a> {
     ) -> Result<Option<T>, CallError> {
         let write = (key.clone(), stored::encode(value));
         if self.admitted.intent.is_none() && self.pause.is_none() {
-            self.unwritten.lock().push(write);
+            let mut unwritten = self.unwritten.lock();
+            unwritten.bytes += write.1.len();
+            if unwritten.bytes <= UNWRITTEN_BYTES {
+                unwritten.values.push(write);
+            }
         } else if !self.commit(vec![write]).await? {
             let unconfirmed =
                 || CallError::unavailable("The store did not confirm the program's progress.");

@@ -57,7 +57,8 @@ pub async fn call(frontend: &Arc<Frontend>, admitted: &Admitted<'_>) -> Result<R
         }
         Err(Interruption::Failed(error)) => error,
         Err(Interruption::NeedsInput { call, questions }) => {
-            let state = journal.pause(call, &questions.state).await?;
+            let state = journal.pause(call, &questions.state).await;
+            let state = state.map_err(|error| inner.explain(error))?;
             return Ok(Reply::NeedsInput(pipeline::ask_for_program(admitted, questions, state)));
         }
     };

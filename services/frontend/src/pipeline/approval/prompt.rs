@@ -57,6 +57,7 @@ fn lines(text: &mut String, name: Option<&str>, value: &Value, level: usize, bud
         text.push('\n');
         return;
     }
+    text.truncate(text.trim_end().len());
     text.push('\n');
     let total = children.len();
     for (shown, (name, child)) in children.enumerate() {
@@ -154,7 +155,7 @@ mod tests {
             json!({"to": "Zoë", "amount_cents": "500", "lines": [{"sku": "ABC", "quantity": 2}]}),
         );
         let expected = "Allow the assistant to run `transfer`?\nBecause.\n\nArguments:\n\
-            - to: \"Zoë\"\n- amount_cents: \"500\"\n- lines: \n  - {sku: \"ABC\", quantity: 2}\n";
+            - to: \"Zoë\"\n- amount_cents: \"500\"\n- lines:\n  - {sku: \"ABC\", quantity: 2}\n";
         assert_eq!(text, expected);
     }
 

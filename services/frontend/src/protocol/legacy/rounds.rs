@@ -7,6 +7,8 @@ use tokio::time::Instant;
 
 use super::{Session, cancellation::cancelled, preferences::Preferences, questions::Interview};
 use crate::{
+    builtin::Builtin,
+    catalog::Backend,
     error::CallError,
     pipeline::{Call, Reply, Resumption},
     protocol::{
@@ -70,7 +72,9 @@ async fn rounds(
             Some(session) => {
                 let principal = &call.caller.principal;
                 let interview = Interview { dispatcher, principal, session, outbox };
-                Box::pin(interview.ask(&questions)).await?
+                Box::pin(interview.ask(&questions))
+                    .await
+                    .map_err(|error| unanswered(&call, error))?
             }
             // It declared no abilities, so the round has state and no questions.
             None => Map::new(),
@@ -81,4 +85,14 @@ async fn rounds(
         call.trace = call.trace.child();
     }
     Err(CallError::internal(format!("The worker still asked for input after {MAX_ROUNDS} rounds.")))
+}
+
+/// A call has done nothing while it asks, and may simply be repeated. A program may have written.
+fn unanswered(call: &Call, error: CallError) -> CallError {
+    if !matches!(call.operation.backend, Backend::Builtin(Builtin::RunCode)) {
+        return error;
+    }
+    let advice = "The program's earlier writes stand. Repeat it only under the `idempotency_key` \
+        that it had; otherwise look, then run what is left.";
+    CallError { advice: advice.into(), retryable: false, retry_after: None, ..error }
 }
