@@ -43,7 +43,7 @@ async fn a_program_may_give_its_own_key_in_either_spelling() {
 async fn a_program_pages_a_cut_result_and_survives_half_a_character() {
     let (deployment, _sandbox) = with_sandbox(Deployment::builder()).await;
     let alice = deployment.client("alice");
-    let cut = run(&alice, "return 'a'.repeat(20000) + 'XYZZY' + 'z'.repeat(20000)").await.text();
+    let cut = run(&alice, "return 'a'.repeat(28000) + 'XYZZY' + 'z'.repeat(28000)").await.text();
     assert!(!cut.contains("XYZZY"));
     let id = cut.split("output_id ").nth(1).unwrap();
     let id: String = id.chars().take_while(|c| c.is_alphanumeric() || "-_".contains(*c)).collect();

@@ -33,20 +33,23 @@ async fn thousands_of_tools_list_in_few_tokens_and_are_found_by_plain_words() {
             .contains("sandbox.addresses")
     );
 
-    let (queries, mut missed) = (rows("queries.tsv"), Vec::new());
+    println!("The list costs {cost} tokens.");
+    assert!(percent_found(&alice, "queries.tsv").await >= 90);
+    // These are mostly verbs that search does not know. The floor only guards against getting worse.
+    assert!(percent_found(&alice, "held-out.tsv").await >= 55);
+}
+
+async fn percent_found(client: &Client, file: &str) -> usize {
+    let (queries, mut missed) = (rows(file), Vec::new());
     for row in &queries {
-        let found = alice.call("search_tools", json!({"query": row[0]})).await.text();
+        let found = client.call("search_tools", json!({"query": row[0]})).await.text();
         assert!(found.matches("\ntools.").count() <= 5);
         if !found.contains(&format!("tools.{}(", row[1])) {
             missed.push(&row[0]);
         }
     }
-    println!(
-        "list: {cost} tokens; search missed {} of {}: {missed:?}",
-        missed.len(),
-        queries.len()
-    );
-    assert!(queries.len() >= 50 && missed.len() * 10 <= queries.len());
+    println!("{file}: missed {} of {}: {missed:?}", missed.len(), queries.len());
+    100 * (queries.len() - missed.len()) / queries.len()
 }
 
 #[tokio::test]

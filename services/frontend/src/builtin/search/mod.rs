@@ -20,6 +20,19 @@ const MOST_RESULTS: u32 = 25;
 /// Each word of a query is weighed against every tool that has it.
 const QUERY_BYTES: usize = 1000;
 
+/// The verbs that APIs use, and what people say for them.
+const VERBS: &[(&str, &[&str])] = &[
+    ("create", &["add", "new", "make", "open", "start", "ask", "issue", "register"]),
+    ("list", &["show", "all", "which", "what", "browse"]),
+    ("get", &["show", "what", "where", "fetch", "view", "read"]),
+    ("update", &["edit", "change", "modify", "set"]),
+    ("delete", &["remove", "drop", "erase", "destroy", "revoke"]),
+    ("search", &["find", "look", "lookup"]),
+    ("copy duplicate", &["clone", "copy", "duplicate"]),
+    ("count", &["many"]),
+    ("statistics", &["stats"]),
+];
+
 /// The index of the latest catalog. It is built at the first search, so others pay nothing for it.
 #[derive(Default)]
 pub struct Search(Mutex<Option<Arc<Index>>>);
@@ -79,7 +92,7 @@ impl Index {
     /// Best first. Ties go by name, so that every frontend answers alike.
     fn search(&self, query: &str) -> impl Iterator<Item = &Operation> {
         let named = self.tools.iter().position(|tool| tool.name == query.trim());
-        let mut matches = self.scorer.matches(&self.embedder.embed(&words(query)));
+        let mut matches = self.scorer.matches(&self.embedder.embed(&with_api_verbs(query)));
         matches.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.id.cmp(&b.id)));
         let ranked = matches.into_iter().map(|found| found.id).filter(move |id| Some(*id) != named);
         named.into_iter().chain(ranked).map(|id| &*self.tools[id])
@@ -92,6 +105,14 @@ fn document(tool: &Operation) -> String {
     let arguments: Vec<_> =
         tool.method.input().fields().map(|field| field.name().to_owned()).collect();
     words(&format!("{name} {name} {title} {description} {}", arguments.join(" ")))
+}
+
+fn with_api_verbs(query: &str) -> String {
+    let query = words(query).to_lowercase();
+    let said = |synonyms: &[&str]| query.split_whitespace().any(|word| synonyms.contains(&word));
+    let verbs: Vec<_> =
+        VERBS.iter().filter(|(_, synonyms)| said(synonyms)).map(|(verb, _)| *verb).collect();
+    format!("{query} {}", verbs.join(" "))
 }
 
 fn words(text: &str) -> String {
