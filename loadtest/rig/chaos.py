@@ -39,6 +39,13 @@ def parse_options() -> argparse.Namespace:
     add("--limit", type=positive, default=60, metavar="MINUTES", help="for --calls (default: 60)")
     add("--binaries", type=Path, help="a folder with cloakroom and cloakroom-loadtest, prebuilt")
     add("--keep", type=Path, metavar="FOLDER", help="keep logs, data and the HTML report here")
+    add(
+        "--calm",
+        type=positive,
+        default=4,
+        metavar="SECONDS",
+        help="the usual pause between two faults of a kind (default: 4)",
+    )
     return parser.parse_args()
 
 
@@ -58,7 +65,7 @@ async def disturb(
     deployment: Deployment, tester: Process, options: argparse.Namespace, usage: Usage
 ) -> Counter[str]:
     """Returns the faults that were done, once the load is over and the last is undone."""
-    calm_seconds = 1.5 if options.short else 4
+    calm_seconds = 1.5 if options.short else options.calm
     links = Saboteur(deployment, f"{options.seed} links", calm_seconds)
     lanes = {links: links.link_faults()}
     # A restart would hide a leak.
