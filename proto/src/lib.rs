@@ -2,6 +2,8 @@
 //!
 //! Generated code refers to other packages by relative path, so modules mirror packages.
 
+pub mod timeout;
+
 pub use self::{
     cloakroom::{builtin::v1 as builtin, sandbox::v1 as sandbox, v1},
     shop::v1 as shop_v1,

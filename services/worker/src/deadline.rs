@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use cloakroom_proto::timeout;
 use http::HeaderMap;
 use tokio::time::Instant;
 use tonic::Status;
@@ -12,7 +13,7 @@ pub(crate) struct Deadline(Instant);
 impl Deadline {
     /// Counts `grpc-timeout` from now.
     pub fn of(headers: &HeaderMap) -> Option<Self> {
-        let timeout = parse_timeout(headers.get("grpc-timeout")?.to_str().ok()?)?;
+        let timeout = timeout::parse(headers.get("grpc-timeout")?.to_str().ok()?)?;
         Instant::now().checked_add(timeout).map(Self)
     }
 
@@ -26,20 +27,6 @@ impl Deadline {
     }
 }
 
-fn parse_timeout(text: &str) -> Option<Duration> {
-    let (digits, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
-    let unit = match unit {
-        "H" => Duration::from_hours(1),
-        "M" => Duration::from_mins(1),
-        "S" => Duration::from_secs(1),
-        "m" => Duration::from_millis(1),
-        "u" => Duration::from_micros(1),
-        "n" => Duration::from_nanos(1),
-        _ => return None,
-    };
-    unit.checked_mul(digits.parse().ok()?)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -47,17 +34,17 @@ mod tests {
     #[test]
     fn every_unit_is_read() {
         for text in ["1H", "60M", "3600S", "3600000m"] {
-            assert_eq!(parse_timeout(text), Some(Duration::from_hours(1)), "{text}");
+            assert_eq!(timeout::parse(text), Some(Duration::from_hours(1)), "{text}");
         }
         for text in ["2000u", "2000000n"] {
-            assert_eq!(parse_timeout(text), Some(Duration::from_millis(2)), "{text}");
+            assert_eq!(timeout::parse(text), Some(Duration::from_millis(2)), "{text}");
         }
     }
 
     #[test]
     fn a_malformed_timeout_is_no_timeout() {
-        for text in ["", "S", "5", "5s", "-5S", "5é"] {
-            assert_eq!(parse_timeout(text), None, "{text}");
+        for text in ["", "S", "5", "5s", "-5S", "5é", "123456789S"] {
+            assert_eq!(timeout::parse(text), None, "{text}");
         }
     }
 }

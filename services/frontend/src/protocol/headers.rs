@@ -96,23 +96,8 @@ where
     }
 }
 
-/// Reads gRPC's form of a timeout: up to eight digits and a unit.
 pub fn timeout(value: &str) -> Result<Duration, Fault> {
-    let read = || {
-        let (digits, unit) = value.split_at_checked(value.len().checked_sub(1)?)?;
-        let count: u32 = digits.parse().ok().filter(|_| digits.len() <= 8)?;
-        let unit = match unit {
-            "H" => Duration::from_secs(3600),
-            "M" => Duration::from_secs(60),
-            "S" => Duration::from_secs(1),
-            "m" => Duration::from_millis(1),
-            "u" => Duration::from_micros(1),
-            "n" => Duration::from_nanos(1),
-            _ => return None,
-        };
-        Some(unit * count)
-    };
-    read().ok_or_else(|| {
+    cloakroom_proto::timeout::parse(value).ok_or_else(|| {
         Fault::header_mismatch("The header `grpc-timeout` must look like `300m` or `5S`.")
     })
 }
