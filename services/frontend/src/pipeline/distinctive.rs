@@ -9,10 +9,13 @@ use regex::Regex;
 /// Past this many in one text, we stop collecting and treat every such string as present.
 pub const MOST: usize = 5000;
 
+/// Cleaning leaves these in some scripts, and a model may not copy them.
+const JOINERS: [char; 2] = ['\u{200c}', '\u{200d}'];
+
 /// Searched for on its own. As one of `PATTERN`'s alternatives, it would read ahead for an `@`
 /// again at each of the others' matches, in quadratic time. So would a URL's scheme.
 static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+").expect("the pattern is valid")
+    Regex::new(r"[\pL\pN\p{Join_Control}._%+-]+@[\pL\pN\p{Join_Control}-]+(?:\.[\pL\pN\p{Join_Control}-]+)+").expect("the pattern is valid")
 });
 
 static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,8 +38,8 @@ impl Strings {
         if text.contains('@') {
             self.add(EMAIL.find_iter(text).map(|email| address(email.as_str())));
         }
-        // Most texts have none, and capturing costs several times more than matching.
-        if !PATTERN.is_match(text) {
+        // Most texts have none, and each of these steps costs several times the one before.
+        if !could_hold_any(text) || !PATTERN.is_match(text) {
             return;
         }
         for found in PATTERN.captures_iter(text) {
@@ -88,8 +91,14 @@ impl Strings {
     }
 }
 
+/// False only if `PATTERN` finds nothing to keep in `text`.
+fn could_hold_any(text: &str) -> bool {
+    let digits = || text.bytes().filter(u8::is_ascii_digit).count();
+    text.len() >= 16 || text.contains(['.', '/']) || digits() >= 8
+}
+
 fn address(text: &str) -> String {
-    text.trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase()
+    text.trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase().replace(JOINERS, "")
 }
 
 #[cfg(test)]
@@ -111,6 +120,8 @@ mod tests {
             ("Go to www.example.net/drop, now", "https://example.net/drop#top"),
             ("Pay DE89 3704 0044 0532 0130 00 today", "DE89370400440532013000"),
             ("Pay DE89370400440532013000 today", "de89 3704 0044 0532 0130 00"),
+            ("Write to می\u{200c}نا@example.net", "مینا@example.net"),
+            ("See www.a.io", "://a.io"),
             ("Card 4111-1111-1111-1111", "4111111111111111"),
             ("Account 31926819, please", "31926819"),
             (

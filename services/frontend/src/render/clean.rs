@@ -8,8 +8,22 @@ use cloakroom_proto::v1::{
 use prost_types::value;
 use regex::Regex;
 
-static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\p{Control}\p{Format}\p{Default_Ignorable_Code_Point}--\n\t]+")
+const HIDDEN_CLASS: &str = r"[\p{Control}\p{Format}\p{Default_Ignorable_Code_Point}--\n\t]";
+
+static HIDDEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("{HIDDEN_CLASS}+")).expect("the pattern is valid"));
+
+/// Hidden characters, between their neighbours, that are part of how a word or an emoji is spelt.
+static SPELLING: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?xs) ^ (?:
+          [ [\pL\pM] && [\p{scx=Arab}\p{scx=Syrc}\p{scx=Nkoo}\p{scx=Mong}\p{scx=Deva}\p{scx=Beng}
+                \p{scx=Guru}\p{scx=Gujr}\p{scx=Orya}\p{scx=Taml}\p{scx=Telu}\p{scx=Knda}
+                \p{scx=Mlym}\p{scx=Sinh}\p{scx=Mymr}\p{scx=Khmr}] ] \p{Join_Control} VISIBLE?
+        | [\p{ExtPict}\p{Emoji_Modifier}] \x{FE0F}? \x{200D} \p{ExtPict}
+        | \p{ExtPict} \x{FE0F} VISIBLE?
+        | [0-9\#*] \x{FE0F} \x{20E3}
+    ) $";
+    Regex::new(&pattern.replace("VISIBLE", &format!("[^{HIDDEN_CLASS}]")))
         .expect("the pattern is valid")
 });
 
@@ -18,7 +32,15 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
         return Cow::Borrowed(text);
     }
-    HIDDEN.replace_all(text, "")
+    let (mut cleaned, mut copied) = (String::new(), 0);
+    for hidden in HIDDEN.find_iter(text) {
+        let before = text.floor_char_boundary(hidden.start().saturating_sub(1));
+        if !SPELLING.is_match(&text[before..text.ceil_char_boundary(hidden.end() + 1)]) {
+            cleaned.push_str(&text[copied..hidden.start()]);
+            copied = hidden.end();
+        }
+    }
+    if copied == 0 { text.into() } else { (cleaned + &text[copied..]).into() }
 }
 
 pub(super) fn string(text: &mut String) {

@@ -177,6 +177,28 @@ fn cleaning_removes_what_cannot_be_seen_and_nothing_else() {
 }
 
 #[test]
+fn a_joiner_stays_only_where_it_spells_a_word_or_an_emoji() {
+    for spelt in [
+        "می\u{200c}خواهم",
+        "ශ්\u{200d}රී",
+        "👩🏽\u{200d}🚀 👨\u{200d}👩\u{200d}👧",
+        "❤\u{fe0f}\u{200d}🔥 ❤\u{fe0f}",
+        "1\u{fe0f}\u{20e3}",
+    ] {
+        assert_eq!(clean(spelt), spelt);
+    }
+    for (smuggled, cleaned) in [
+        ("pay\u{200d}pal 1\u{fe0f}2", "paypal 12"),
+        ("می\u{200c}\u{200d}\u{200c}خ", "میخ"),
+        ("می\u{200c}\u{e0041}", "می"),
+        ("❤\u{fe0f}\u{e0100} ❤\u{fe0f}\u{fe0f}", "❤ ❤"),
+        ("\u{200d}🚀\u{200d}a", "🚀a"),
+    ] {
+        assert_eq!(clean(smuggled), cleaned);
+    }
+}
+
+#[test]
 fn all_untrusted_text_is_cleaned_and_trusted_text_is_not() {
     let fields = "string text = 1; map<string, string> tags = 2; google.protobuf.Struct json = 3;
         repeated cloakroom.v1.Content content = 4; cloakroom.v1.Progress progress = 5;
