@@ -8,7 +8,7 @@ use super::{Reply, claim::Claim};
 use crate::{
     error::{CallError, Code},
     render::Output,
-    store::{Commit, Key},
+    store::{Commit, Key, Usage},
     stored,
     time::Timestamp,
 };
@@ -68,9 +68,7 @@ pub fn check_same_call(first: &[u8], fingerprint: &[u8]) -> Result<(), CallError
 
 /// Counts a value that expires at `expires`, and changes size, against its owner's limit.
 pub fn charge(commit: &mut Commit, expires: Timestamp, old: Option<usize>, new: Option<usize>) {
-    /// Roughly what Redis spends on a key, so that empty values are not free.
-    const KEY_BYTES: usize = 200;
-    let cost = |size: Option<usize>| size.map_or(0, |size| (size + KEY_BYTES) as i64);
+    let cost = |size: Option<usize>| size.map_or(0, Usage::cost);
     if let Some(usage) = &mut commit.usage
         && old != new
     {

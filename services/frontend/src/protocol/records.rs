@@ -42,22 +42,19 @@ pub async fn commit(store: &Store, commit: &Commit) -> Result<Option<Version>, C
 /// A record's size and when it expires. The default stands for no record.
 #[derive(Clone, Copy, Default)]
 pub struct Footprint {
-    pub bytes: usize,
-    pub expires: Timestamp,
+    bytes: i64,
+    expires: Timestamp,
 }
 
 impl Footprint {
-    /// What the store spends on a key besides its value, roughly.
-    const OVERHEAD: usize = 128;
-
     pub fn of(record: &impl prost::Message, expires: Timestamp) -> Self {
-        Self { bytes: record.encoded_len() + Self::OVERHEAD, expires }
+        Self { bytes: Usage::cost(record.encoded_len()), expires }
     }
 }
 
 /// Charges `principal` for replacing one record by another.
 pub fn usage(frontend: &Frontend, principal: &Principal, old: Footprint, new: Footprint) -> Usage {
-    let changes = [(old.expires, -(old.bytes as i64)), (new.expires, new.bytes as i64)];
+    let changes = [(old.expires, -old.bytes), (new.expires, new.bytes)];
     let changes = changes.into_iter().filter(|(_, bytes)| *bytes != 0).collect();
     frontend.store.usage(principal, changes, frontend.config.limits.principal_bytes)
 }

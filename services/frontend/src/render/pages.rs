@@ -17,7 +17,7 @@ use crate::{
     error::{CallError, Code},
     schema::Shape,
     signing::{Binding, Keys, Purpose},
-    store::{Commit, Key, Kind, Outcome, Store},
+    store::{Commit, Key, Kind, Outcome, Store, Usage},
     stored::{self, Slot},
     time::Timestamp,
 };
@@ -96,6 +96,7 @@ impl<'a> Pages<'a> {
         let id = shorten(&digest("output", [&text[..], &[untrusted.into()]]));
         let key = self.store.key(Kind::Output, self.principal, &id);
         let bytes = text.len() as u64;
+        let cost: i64 = text.chunks(CHUNK_BYTES).map(<[u8]>::len).chain([0]).map(Usage::cost).sum();
         let expires = loop {
             let entry = self.store.get(&key, by).await.map_err(|_| NotKept::NoStore)?;
             let slot = Slot::<Head>::new(key.clone(), entry).map_err(|_| NotKept::NoStore)?;
@@ -110,8 +111,8 @@ impl<'a> Pages<'a> {
                 let chunk = Chunk { text: text.slice_ref(chunk) };
                 (self.chunk_key(&id, index), stored::put(&chunk, LIFETIME))
             }));
-            let freed = earlier.map(|at| (at, -(bytes as i64)));
-            let changes = freed.into_iter().chain([(expires, bytes as i64)]).collect();
+            let freed = earlier.map(|at| (at, -cost));
+            let changes = freed.into_iter().chain([(expires, cost)]).collect();
             // Reading large results must not leave a caller without room to write.
             let usage = self.store.usage(self.principal, changes, self.limits.principal_bytes / 2);
             let expect = vec![slot.unchanged()];

@@ -90,6 +90,12 @@ impl Usage {
     /// Expiries are rounded up to this, which bounds what is kept for each principal.
     pub(super) const PERIOD_MS: u64 = 5 * 60 * 1000;
 
+    /// What a value counts for. It includes roughly what Redis spends on a key, so that empty
+    /// values are not free.
+    pub fn cost(value_bytes: usize) -> i64 {
+        (value_bytes + 200) as i64
+    }
+
     /// The net change in each period, by the period's end. Past periods count for nothing.
     pub(super) fn by_period(&self, now: Timestamp) -> Vec<(Timestamp, i64)> {
         let mut periods: Vec<(Timestamp, i64)> = Vec::with_capacity(self.changes.len());
