@@ -9,6 +9,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use prost::{Message as _, encoding::WireType};
 use serde::Serialize;
+use smallvec::SmallVec;
 
 use super::{
     clean,
@@ -23,6 +24,8 @@ use crate::schema::{
 const MAX_DEPTH: usize = 100;
 
 type Written = Result<(), Unreadable>;
+/// Those of one message. A long list has many, and most are small.
+type Records<'a> = SmallVec<[Record<'a>; 8]>;
 
 pub struct Writer<'a> {
     types: &'a Types,
@@ -295,8 +298,8 @@ impl<'a> Writer<'a> {
 fn gather<'b>(
     fields: &[Field],
     parts: impl IntoIterator<Item = &'b [u8]>,
-) -> Result<Vec<Record<'b>>, Unreadable> {
-    let mut records = Vec::new();
+) -> Result<Records<'b>, Unreadable> {
+    let mut records = Records::new();
     // For each oneof: its latest member, and where the unbroken run of that member began.
     let mut chosen: BTreeMap<i32, (u32, usize)> = BTreeMap::new();
     let mut displaced = false;
@@ -327,7 +330,9 @@ fn gather<'b>(
             positions.next() >= oneof.map(|oneof| chosen[&oneof].1)
         });
     }
-    records.sort_by_key(|record| record.number);
+    if !records.is_sorted_by_key(|record| record.number) {
+        records.sort_by_key(|record| record.number);
+    }
     Ok(records)
 }
 

@@ -3,18 +3,35 @@
 //!
 //! It parses one level at a time, and only where it must cut, so a large result is never a tree.
 
-use std::collections::VecDeque;
+use std::{borrow::Cow, collections::VecDeque, iter};
 
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use super::{MIN_ROOM, cut_text, share};
+use crate::json::text;
 
-/// A member of an object, or an item of a list, which has no name.
-type Entry<'a> = (Option<String>, &'a RawValue);
+/// A member of an object, or an item of a list, which has no key. Both parts are JSON.
+struct Entry<'a> {
+    key: Option<&'a str>,
+    value: &'a str,
+}
+
+impl Entry<'_> {
+    fn name(&self) -> Option<Cow<'_, str>> {
+        text::unquote(self.key?)
+    }
+
+    /// What it takes besides its value: its key and colon, and a comma.
+    fn framing(&self) -> usize {
+        self.key.map_or(0, |key| key.len() + 1) + 1
+    }
+
+    fn with(&self, value: &str) -> String {
+        self.key.map_or_else(|| value.to_owned(), |key| format!("{key}:{value}"))
+    }
+}
 
 /// No more entries can be kept than there are bytes of room, so the rest are only counted.
-#[derive(Default)]
 struct Entries<'a> {
     ends: Vec<Entry<'a>>,
     /// How many lie between the two halves of `ends`.
@@ -23,10 +40,10 @@ struct Entries<'a> {
 
 /// The members of the object `json`, to go between braces within `room`. `pinned` ones stay whole.
 pub fn root(json: &str, pinned: &[&str], room: usize, gaps: &mut Vec<String>) -> String {
-    let is_pinned = |(name, _): &Entry<'_>| name.as_deref().is_some_and(|n| pinned.contains(&n));
+    let is_pinned = |entry: &Entry<'_>| entry.name().is_some_and(|name| pinned.contains(&&*name));
     let (pinned, rest): (Vec<_>, Vec<_>) =
         entries(json, usize::MAX).ends.into_iter().partition(is_pinned);
-    let mut kept: Vec<_> = pinned.iter().map(|entry| label(entry) + entry.1.get()).collect();
+    let mut kept: Vec<_> = pinned.iter().map(|entry| entry.with(entry.value)).collect();
     let room = room.saturating_sub(kept.iter().map(|member| member.len() + 1).sum());
     kept.extend(cut_entries(Entries { ends: rest, skipped: 0 }, room, "", gaps));
     kept.join(",")
@@ -40,10 +57,8 @@ fn cut_value(json: &str, room: usize, path: &str, gaps: &mut Vec<String>) -> Opt
     match json.bytes().next()? {
         _ if json.len() <= room => Some(json.to_owned()),
         _ if json.len() < MIN_ROOM || room < MIN_ROOM / 2 => None,
-        b'"' => {
-            let text: String = serde_json::from_str(json).ok()?;
-            cut_text(&text, room - r#""""#.len(), escaped_len).map(|text| quote(&text))
-        }
+        b'"' => cut_text(&text::unquote(json)?, room - r#""""#.len(), escaped_len)
+            .map(|text| quote(&text)),
         b'[' => Some(format!("[{}]", cut_entries(entries(json, room), room, path, gaps).join(","))),
         b'{' => {
             Some(format!("{{{}}}", cut_entries(entries(json, room), room, path, gaps).join(",")))
@@ -60,24 +75,24 @@ fn cut_entries(
     gaps: &mut Vec<String>,
 ) -> Vec<String> {
     let Entries { ends: all, skipped } = entries;
-    let is_list = matches!(all.first(), Some((None, _)));
+    let is_list = matches!(all.first(), Some(Entry { key: None, .. }));
     // A few whole items say more than many cut ones, whereas each field says something else.
     let floor = if is_list { room / 8 } else { room / 32 };
-    let sizes: Vec<_> = all.iter().map(|e| label(e).len() + e.1.get().len() + 1).collect();
+    let sizes: Vec<_> = all.iter().map(|entry| entry.framing() + entry.value.len()).collect();
     let rooms = share(&sizes, room.saturating_sub("[]".len()), floor);
 
     let (mut kept, mut first_gap, position) = (Vec::new(), None, gaps.len());
     for (index, (entry, room)) in all.iter().zip(rooms).enumerate() {
-        let value = room.checked_sub(sizes[index] - entry.1.get().len()).and_then(|room| {
-            let path = match &entry.0 {
+        let value = room.checked_sub(entry.framing()).and_then(|room| {
+            let path = match entry.name() {
                 Some(name) => format!("{path}.{name:.40}"),
                 None if index < all.len() / 2 => format!("{path}[{index}]"),
                 None => format!("{path}[{}]", index + skipped),
             };
-            cut_value(entry.1.get(), room, &path, gaps)
+            cut_value(entry.value, room, &path, gaps)
         });
         match value {
-            Some(value) => kept.push(label(entry) + &value),
+            Some(value) => kept.push(entry.with(&value)),
             None => _ = first_gap.get_or_insert(index),
         }
     }
@@ -92,10 +107,6 @@ fn cut_entries(
     kept
 }
 
-fn label((name, _): &Entry<'_>) -> String {
-    name.as_deref().map(|name| quote(name) + ":").unwrap_or_default()
-}
-
 /// At least as many bytes as JSON takes to write `c`.
 fn escaped_len(c: char) -> usize {
     match c {
@@ -107,45 +118,20 @@ fn escaped_len(c: char) -> usize {
 
 /// The entries of an object or list, in order. Of many, only the first `most` and the last `most`.
 fn entries(json: &str, most: usize) -> Entries<'_> {
-    struct Ends(usize);
-
-    impl Ends {
-        fn keep<'a, E>(
-            self,
-            mut next: impl FnMut() -> Result<Option<Entry<'a>>, E>,
-        ) -> Result<Entries<'a>, E> {
-            let (mut head, mut tail, mut skipped) = (Vec::new(), VecDeque::new(), 0);
-            while let Some(entry) = next()? {
-                if head.len() < self.0 {
-                    head.push(entry);
-                    continue;
-                }
-                if tail.len() == self.0 {
-                    tail.pop_front();
-                    skipped += 1;
-                }
-                tail.push_back(entry);
-            }
-            head.extend(tail);
-            Ok(Entries { ends: head, skipped })
+    let mut children = text::children(json);
+    let mut all = iter::from_fn(|| {
+        let key = if json.starts_with('{') { Some(children.next()?) } else { None };
+        Some(Entry { key, value: children.next()? })
+    });
+    let mut ends: Vec<_> = all.by_ref().take(most).collect();
+    let (mut tail, mut skipped) = (VecDeque::new(), 0);
+    for entry in all {
+        if tail.len() == most {
+            tail.pop_front();
+            skipped += 1;
         }
+        tail.push_back(entry);
     }
-
-    impl<'a> Visitor<'a> for Ends {
-        type Value = Entries<'a>;
-
-        fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            formatter.write_str("an object or a list")
-        }
-
-        fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-            self.keep(|| map.next_entry())
-        }
-
-        fn visit_seq<S: SeqAccess<'a>>(self, mut list: S) -> Result<Self::Value, S::Error> {
-            self.keep(|| Ok(list.next_element()?.map(|item| (None, item))))
-        }
-    }
-
-    serde_json::Deserializer::from_str(json).deserialize_any(Ends(most)).unwrap_or_default()
+    ends.extend(tail);
+    Entries { ends, skipped }
 }
