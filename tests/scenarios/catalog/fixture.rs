@@ -138,8 +138,8 @@ pub async fn send(
     let message = DynamicMessage::deserialize(operation.method.input(), arguments).unwrap();
     let request = Request {
         operation,
-        message: message.encode_to_vec().into(),
-        metadata: Default::default(),
+        message: &message.encode_to_vec(),
+        metadata: &Default::default,
         deadline: Instant::now() + time,
         repeatable: operation.effect != Effect::Action,
     };

@@ -7,11 +7,10 @@ use http::HeaderValue;
 use quick_cache::sync::Cache;
 use serde_json::json;
 
-use super::{Caller, Scopes};
+use super::{Caller, Scopes, TOKENS_CACHED};
 use crate::{signing::Keys, time::Timestamp};
 
 const TYPE: &str = "cloakroom-assertion+jwt";
-const CACHED: usize = 4096;
 /// How long one signature serves further calls.
 const REUSE: Duration = Duration::from_secs(60);
 /// Allows for a worker whose clock is ahead.
@@ -27,7 +26,7 @@ pub struct Assertions {
 
 impl Assertions {
     pub fn new(config: &crate::Config, keys: Arc<Keys>) -> Self {
-        Self { issuer: config.public_url.clone(), keys, signed: Cache::new(CACHED) }
+        Self { issuer: config.public_url.clone(), keys, signed: Cache::new(TOKENS_CACHED) }
     }
 
     /// The `cloakroom-assertion` for `worker`, valid for at least `lasting`.
@@ -50,7 +49,9 @@ impl Assertions {
             "exp": (covers + SKEW).0 / 1000,
         });
         let jwt = Bytes::from(self.keys.sign_jwt(TYPE, &claims));
-        let assertion = HeaderValue::from_maybe_shared(jwt).expect("a JWT is visible ASCII");
+        let mut assertion = HeaderValue::from_maybe_shared(jwt).expect("a JWT is visible ASCII");
+        // Out of the HPACK table, a credential cannot be probed, nor push the shared headers out.
+        assertion.set_sensitive(true);
         self.signed.insert(digest, (assertion.clone(), covers));
         assertion
     }

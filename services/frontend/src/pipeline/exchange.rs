@@ -6,7 +6,11 @@ use cloakroom_proto::v1::InputAnswers;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use prost::encoding;
 
-use super::{admit::Admitted, snapshot::Snapshot, taint};
+use super::{
+    admit::{Admitted, Intent},
+    snapshot::Snapshot,
+    taint,
+};
 use crate::{
     catalog::{Backend, Effect, Operation},
     error::CallError,
@@ -18,6 +22,8 @@ use crate::{
 const PRINCIPAL: HeaderName = HeaderName::from_static("cloakroom-principal");
 const ASSERTION: HeaderName = HeaderName::from_static("cloakroom-assertion");
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("cloakroom-idempotency-key");
+/// Room for the tags and lengths around a request's states, so that its buffer seldom has to grow.
+const FRAMING_BYTES: usize = 32;
 
 /// Calls the admitted operation with its arguments, its handles' state and `input`.
 pub async fn exchange(
@@ -26,15 +32,17 @@ pub async fn exchange(
     input: &InputAnswers,
 ) -> Result<Answer, Failure> {
     let operation = admitted.operation();
-    let mut message = admitted.arguments.message.clone();
+    let data = &admitted.arguments.message;
+    let state_bytes: usize = snapshot.states().map(|state| state.message.len()).sum();
+    let mut message = Vec::with_capacity(data.len() + state_bytes + FRAMING_BYTES);
+    message.extend_from_slice(data);
     for (field, state) in states(admitted, snapshot) {
         encoding::bytes::encode(field.number, state, &mut message);
     }
     if let Some(number) = operation.shape.answers {
         encoding::message::encode(number, input, &mut message);
     }
-    let key = admitted.intent.as_ref().map(|intent| worker_key(&intent.id));
-    send(admitted, operation, message, key).await
+    send(admitted, operation, &message, admitted.intent.as_ref()).await
 }
 
 /// Calls `preview` on the very state that a person is about to approve.
@@ -52,7 +60,7 @@ pub async fn preview(
             encoding::bytes::encode(wanted.number, state, &mut message);
         }
     }
-    send(admitted, preview, message, None).await
+    send(admitted, preview, &message, None).await
 }
 
 /// The `cloakroom-idempotency-key` of an intent.
@@ -75,8 +83,8 @@ fn states<'a>(
 async fn send(
     admitted: &Admitted<'_>,
     operation: &Operation,
-    message: Vec<u8>,
-    key: Option<String>,
+    message: &[u8],
+    intent: Option<&Intent>,
 ) -> Result<Answer, Failure> {
     let Admitted { frontend, call, deadline, .. } = *admitted;
     let Backend::Worker(worker) = &operation.backend else {
@@ -85,19 +93,22 @@ async fn send(
             error: CallError::internal("A built-in tool has no worker."),
         });
     };
-    let mut metadata = HeaderMap::with_capacity(8);
-    call.trace.inject(&mut metadata);
-    metadata.insert(PRINCIPAL, admitted.principal().header());
-    metadata.insert(
-        ASSERTION,
-        frontend.assertions.get(&call.caller, &worker.name, call.operation.timeout),
-    );
-    metadata.extend(key.and_then(|key| Some((IDEMPOTENCY_KEY, HeaderValue::try_from(key).ok()?))));
+    let metadata = &|| {
+        let mut metadata = HeaderMap::with_capacity(8);
+        call.trace.inject(&mut metadata);
+        metadata.insert(PRINCIPAL, admitted.principal().header());
+        let assertion = frontend.assertions.get(&call.caller, &worker.name, call.operation.timeout);
+        metadata.insert(ASSERTION, assertion);
+        if let Some(intent) = intent {
+            let key = HeaderValue::try_from(worker_key(&intent.id));
+            metadata.insert(IDEMPOTENCY_KEY, key.expect("base64 is visible ASCII"));
+        }
+        metadata
+    };
 
     let repeatable = operation.effect != Effect::Action;
-    let mut replies = worker
-        .call(Request { operation, message: message.into(), metadata, deadline, repeatable })
-        .await?;
+    let mut replies =
+        worker.call(Request { operation, message, metadata, deadline, repeatable }).await?;
     let unreadable = |error| Failure { fate: Fate::Unknown, error };
     let mut collector = Collector::new(operation);
     let mut tainted = false;

@@ -53,7 +53,8 @@ struct Ticket {
 pub struct Round {
     /// For the worker.
     pub input: InputAnswers,
-    ticket: Option<(Ticket, Timestamp)>,
+    /// Boxed, since few calls have one and every call's future would carry the room.
+    ticket: Option<(Box<Ticket>, Timestamp)>,
     /// The person's answer, once there is one.
     approved: Option<bool>,
 }
@@ -88,7 +89,7 @@ impl Round {
             } else {
                 ticket.approved.then_some(true)
             };
-            round.ticket = Some((ticket, opened.expires));
+            round.ticket = Some((Box::new(ticket), opened.expires));
         } else if answers.contains_key(APPROVAL) {
             return Err(rejected(
                 "An approval must come with the `requestState` that asked for it.",

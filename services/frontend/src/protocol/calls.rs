@@ -166,7 +166,7 @@ pub fn start(
         }
         _ if !modern => legacy::call(dispatcher, terms.session, call, wording, wanted, streams),
         _ if wanted.is_nothing() => {
-            Exchange::quiet(async move { Some(wording.reply(&dispatcher.run(call).await)) })
+            Exchange::quiet(async move { Some(wording.reply(&dispatcher.run(&call).await)) })
         }
         _ => Exchange::talking(|outbox| async move {
             let mut wanted = wanted;

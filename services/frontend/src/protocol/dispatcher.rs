@@ -124,7 +124,7 @@ impl Dispatcher {
     }
 
     /// Runs one round of a call, if there is room for it and until the process must exit.
-    pub(super) async fn run(&self, call: Call) -> Result<Reply, CallError> {
+    pub(super) async fn run(&self, call: &Call) -> Result<Reply, CallError> {
         let seat = self.admit(&call.caller.principal)?;
         self.run_admitted(call, seat).await
     }
@@ -133,10 +133,10 @@ impl Dispatcher {
         self.calls.enter(principal).ok_or_else(|| self.shed("http.max_calls"))
     }
 
-    pub(super) async fn run_admitted(&self, call: Call, _seat: Seat) -> Result<Reply, CallError> {
+    pub(super) async fn run_admitted(&self, call: &Call, _seat: Seat) -> Result<Reply, CallError> {
         tokio::select! {
             biased;
-            reply = pipeline::run(&self.frontend, &call) => reply,
+            reply = pipeline::run(&self.frontend, call) => reply,
             () = self.aborting.cancelled() => Err(interrupted()),
         }
     }

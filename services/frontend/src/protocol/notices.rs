@@ -56,11 +56,11 @@ impl Wanted {
         outbox: &Outbox,
     ) -> Result<Reply, CallError> {
         if self.is_nothing() {
-            return dispatcher.run(call).await;
+            return dispatcher.run(&call).await;
         }
         let (sender, mut notices) = mpsc::channel(BACKLOG);
         call.notices = Some(sender);
-        let mut round = pin!(dispatcher.run(call));
+        let mut round = pin!(dispatcher.run(&call));
         let reply = loop {
             tokio::select! {
                 reply = &mut round => break reply,

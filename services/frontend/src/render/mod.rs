@@ -105,5 +105,5 @@ pub async fn fit(
     if !matches!(operation.kind, catalog::Kind::Tool) || cut::size(&output) <= limits.result_bytes {
         return output;
     }
-    Pages::of(frontend, principal).shorten(output, &operation.shape, deadline).await
+    Box::pin(Pages::of(frontend, principal).shorten(output, &operation.shape, deadline)).await
 }

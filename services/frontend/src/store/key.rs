@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use smallvec::SmallVec;
 
 use crate::config::Role;
 
@@ -62,29 +63,32 @@ pub struct InvalidKey;
 
 impl Key {
     pub(super) fn owned(role: Role, kind: Kind, digest: &[u8; 32], id: &[u8]) -> Self {
-        Self::build(role, kind, |name| BASE64.encode_string(&digest[..TAG_BYTES], name), id)
+        let mut tag = [0; TAG_BYTES / 3 * 4];
+        BASE64.encode_slice(&digest[..TAG_BYTES], &mut tag).expect("three bytes take four");
+        Self::build(role, kind, &tag, id)
     }
 
     pub(super) fn shared(role: Role, kind: Kind, id: &[u8]) -> Self {
-        Self::build(role, kind, |name| name.push_str(SHARED_TAG), id)
+        Self::build(role, kind, SHARED_TAG.as_bytes(), id)
     }
 
     pub(super) fn beside(&self, role: Role, kind: Kind, id: &[u8]) -> Self {
-        Self::build(role, kind, |name| name.push_str(self.tag()), id)
+        Self::build(role, kind, self.tag().as_bytes(), id)
     }
 
-    fn build(role: Role, kind: Kind, push_tag: impl FnOnce(&mut String), id: &[u8]) -> Self {
-        let mut name = String::with_capacity(56 + 2 * id.len());
-        name.push_str(PREFIX);
+    fn build(role: Role, kind: Kind, tag: &[u8], id: &[u8]) -> Self {
+        // A call makes half a dozen keys, so each is put together on the stack.
+        let mut name = SmallVec::<[u8; 128]>::from_slice(PREFIX.as_bytes());
         if role == Role::Read && !matches!(kind, Kind::Handle | Kind::Taint) {
-            name.push_str(READ_ROLE);
+            name.extend_from_slice(READ_ROLE.as_bytes());
         }
-        name.push_str(KINDS[kind as usize].1);
-        name.push_str(":{");
-        push_tag(&mut name);
-        name.push_str("}:");
-        BASE64.encode_string(id, &mut name);
-        Self(name.into())
+        for part in [KINDS[kind as usize].1.as_bytes(), b":{", tag, b"}:"] {
+            name.extend_from_slice(part);
+        }
+        let start = name.len();
+        name.resize(start + (4 * id.len()).div_ceil(3), 0);
+        BASE64.encode_slice(id, &mut name[start..]).expect("three bytes take four");
+        Self(str::from_utf8(&name).expect("every part is ASCII").into())
     }
 
     pub fn as_str(&self) -> &str {

@@ -3,7 +3,6 @@
 use std::{fmt::Display, time::SystemTime};
 
 use humantime::Rfc3339Timestamp;
-use opentelemetry::TraceId;
 use serde::{Serialize, Serializer};
 
 use super::CallSummary;
@@ -15,13 +14,13 @@ struct Line<'a> {
     client: &'a str,
     method: &'static str,
     tool: &'a str,
-    arguments_hash: Option<Text<Hash>>,
+    arguments_hash: Option<Hex>,
     outcome: &'static str,
     replayed: bool,
     approved: bool,
     duration_ms: f64,
     result_bytes: usize,
-    trace_id: Text<TraceId>,
+    trace_id: Hex,
 }
 
 /// Takes the place of lines that could not be written, so that the log shows its own gaps.
@@ -38,13 +37,13 @@ pub fn line(call: &CallSummary<'_>) -> Vec<u8> {
         client: &call.caller.client,
         method: call.method(),
         tool: &call.operation.name,
-        arguments_hash: call.arguments_hash.map(|hash| Text(Hash(hash))),
+        arguments_hash: call.arguments_hash.map(Hex),
         outcome: call.outcome.as_str(),
         replayed: call.replayed,
         approved: call.approved,
         duration_ms: call.duration.as_micros() as f64 / 1000.0,
         result_bytes: call.result_bytes,
-        trace_id: Text(call.trace.trace_id),
+        trace_id: Hex(call.trace.trace_id.to_bytes()),
     })
 }
 
@@ -72,10 +71,12 @@ impl<T: Display> Serialize for Text<T> {
     }
 }
 
-struct Hash([u8; 16]);
+struct Hex([u8; 16]);
 
-impl Display for Hash {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+impl Serialize for Hex {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut digits = [0; 32];
+        hex::encode_to_slice(self.0, &mut digits).expect("there are two for each byte");
+        serializer.serialize_str(str::from_utf8(&digits).expect("digits are ASCII"))
     }
 }

@@ -1,7 +1,7 @@
 //! Every metric's name, unit and labels. No label takes a value that a caller chooses.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,7 +12,7 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use super::process::Process;
+use super::{Outcome, process::Process};
 
 /// The first tools to be called get series of their own; the rest share [`OTHER_TOOLS`].
 const NAMED_TOOLS: usize = 100;
@@ -46,8 +46,15 @@ pub struct Metrics {
     store_errors: Counter,
     healthy_endpoints: ByWorker,
     endpoints: ByWorker,
-    named_tools: RwLock<HashSet<&'static str>>,
+    tools: RwLock<HashMap<&'static str, ToolSeries>>,
     registry: Registry,
+}
+
+/// The series that nearly every call adds to, so that it finds them with one look-up.
+struct ToolSeries {
+    label: &'static str,
+    succeeded: Counter,
+    duration: Histogram,
 }
 
 impl Metrics {
@@ -82,7 +89,7 @@ impl Metrics {
             audit_lines_lost: add(ours, "audit_lines_lost", "Audit lines the sink did not take"),
             spans_lost: add(ours, "spans_lost", "Spans the collector did not take"),
             discovery_behind_since: Mutex::default(),
-            named_tools: RwLock::default(),
+            tools: RwLock::default(),
             call_duration,
             store_duration,
             process,
@@ -90,10 +97,17 @@ impl Metrics {
         }
     }
 
-    pub fn count_call(&self, tool: &str, outcome: &'static str, duration: Duration) {
-        let tool = ("tool", self.tool_label(tool));
-        self.calls.get_or_create(&[tool, ("outcome", outcome)]).inc();
-        self.call_duration.get_or_create(&[tool]).observe(duration.as_secs_f64());
+    pub fn count_call(&self, tool: &str, outcome: Outcome, duration: Duration) {
+        let count = |series: &ToolSeries| {
+            series.duration.observe(duration.as_secs_f64());
+            match outcome {
+                Outcome::Ok => series.succeeded.inc(),
+                _ => self.calls.get_or_create(&call_labels(series.label, outcome)).inc(),
+            }
+        };
+        while find(&self.tools.read(), tool).map(count).is_none() {
+            self.add_tool(tool);
+        }
     }
 
     pub fn count_store_command(&self, command: &'static str, duration: Duration, succeeded: bool) {
@@ -123,21 +137,25 @@ impl Metrics {
         text
     }
 
-    fn tool_label(&self, tool: &str) -> &'static str {
-        let known = |named: &HashSet<&'static str>| {
-            named.get(tool).copied().or((named.len() >= NAMED_TOOLS).then_some(OTHER_TOOLS))
-        };
-        if let Some(label) = known(&self.named_tools.read()) {
-            return label;
+    fn add_tool(&self, tool: &str) {
+        let mut tools = self.tools.write();
+        if find(&tools, tool).is_some() {
+            return;
         }
-        let mut named = self.named_tools.write();
-        known(&named).unwrap_or_else(|| {
-            // Its series last as long as the process, and so may the name.
-            let label = tool.to_owned().leak();
-            named.insert(label);
-            label
-        })
+        // Its series last as long as the process, and so may the name.
+        let label = if tools.len() < NAMED_TOOLS { tool.to_owned().leak() } else { OTHER_TOOLS };
+        let succeeded = self.calls.get_or_create_owned(&call_labels(label, Outcome::Ok));
+        let duration = self.call_duration.get_or_create_owned(&[("tool", label)]);
+        tools.insert(label, ToolSeries { label, succeeded, duration });
     }
+}
+
+fn find<'a>(tools: &'a HashMap<&str, ToolSeries>, tool: &str) -> Option<&'a ToolSeries> {
+    tools.get(tool).or_else(|| tools.get(OTHER_TOOLS))
+}
+
+fn call_labels(tool: &'static str, outcome: Outcome) -> Labels<2> {
+    [("tool", tool), ("outcome", outcome.as_str())]
 }
 
 fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
@@ -154,9 +172,9 @@ mod tests {
     fn thousands_of_tools_make_a_small_scrape_and_every_call_is_counted() {
         let metrics = Metrics::new();
         for tool in 0..2500 {
-            metrics.count_call(&format!("tool_{tool}"), "ok", Duration::from_millis(3));
+            metrics.count_call(&format!("tool_{tool}"), Outcome::Ok, Duration::from_millis(3));
         }
-        metrics.count_call("tool_0", "ok", Duration::ZERO);
+        metrics.count_call("tool_0", Outcome::Ok, Duration::ZERO);
         let text = metrics.text();
         assert!(text.len() < 150_000, "{} bytes", text.len());
         assert!(text.contains("cloakroom_calls_total{tool=\"tool_0\",outcome=\"ok\"} 2\n"));
@@ -175,7 +193,7 @@ mod tests {
     #[test]
     fn a_name_stays_inside_its_label() {
         let metrics = Metrics::new();
-        metrics.count_call("a\"} 1\nb", "ok", Duration::ZERO);
+        metrics.count_call("a\"} 1\nb", Outcome::Ok, Duration::ZERO);
         assert!(metrics.text().contains(r#"{tool="a\"} 1\nb",outcome="ok"} 1"#));
     }
 }

@@ -3,6 +3,7 @@
 mod audit;
 mod audit_log;
 mod metrics;
+mod outage;
 mod process;
 mod spans;
 mod trace;
@@ -10,6 +11,7 @@ mod trace;
 use std::time::{Duration, Instant};
 
 pub use audit_log::AuditSink;
+pub use outage::OutageLog;
 pub use spans::TracesConfig;
 pub use trace::Trace;
 
@@ -103,7 +105,7 @@ impl Telemetry {
     /// Writes the audit line, counts the call and ends its span.
     pub fn call_ended(&self, call: &CallSummary<'_>) {
         self.audit.append(&audit::line(call));
-        self.metrics.count_call(&call.operation.name, call.outcome.as_str(), call.duration);
+        self.metrics.count_call(&call.operation.name, call.outcome, call.duration);
         if call.replayed {
             self.metrics.replays.inc();
         }

@@ -1,6 +1,6 @@
 //! W3C trace context: read from the client, passed on to workers.
 
-use std::{io::Write, sync::OnceLock};
+use std::sync::OnceLock;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use opentelemetry::{
@@ -9,8 +9,6 @@ use opentelemetry::{
 };
 use opentelemetry_sdk::trace::{SamplingDecision, ShouldSample};
 
-/// `00-<trace>-<span>-<flags>`.
-const TRACEPARENT_BYTES: usize = 55;
 const TRACESTATE_BYTES: usize = 512;
 const BAGGAGE_BYTES: usize = 8192;
 
@@ -72,8 +70,10 @@ impl Trace {
 
     /// Adds `traceparent`, `tracestate` and `baggage` for the next hop.
     pub fn inject(&self, metadata: &mut HeaderMap) {
-        let mut text = [0; TRACEPARENT_BYTES];
-        write!(&mut text[..], "00-{}-{}-{:02x}", self.trace_id, self.span_id, self.flags)
+        let mut text = *b"00-tttttttttttttttttttttttttttttttt-ssssssssssssssss-ff";
+        hex::encode_to_slice(self.trace_id.to_bytes(), &mut text[3..35])
+            .and(hex::encode_to_slice(self.span_id.to_bytes(), &mut text[36..52]))
+            .and(hex::encode_to_slice([self.flags.to_u8()], &mut text[53..]))
             .expect("the fields have fixed widths");
         let traceparent = HeaderValue::from_bytes(&text).expect("hex digits are visible ASCII");
         metadata.insert(const { HeaderName::from_static("traceparent") }, traceparent);

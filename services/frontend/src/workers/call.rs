@@ -61,14 +61,13 @@ impl Worker {
     pub async fn call(&self, request: Request<'_>) -> Result<Replies, Failure> {
         let (deadline, untrusted) = (request.deadline, request.operation.untrusted);
         let permit = self.admit(deadline).await.map_err(|f| f.into_failure(deadline, untrusted))?;
-        let body = stream::frame(&[&request.message]);
         let mut tried = Vec::new();
         let (mut deliveries, mut reconnections) = (0, 0);
         let mut last = Fault::Unreachable;
 
         while let Some(endpoint) = self.replicas.pick(&tried) {
             let load = Load::new(endpoint);
-            let fault = match self.attempt(&load.0, &request, body.clone(), &tried).await {
+            let fault = match self.attempt(&load.0, &request, &tried).await {
                 Ok((first, stream)) => {
                     let _held = (permit, load);
                     let rest = |stream| Box::new(Rest { stream, deadline, untrusted, _held });
@@ -94,7 +93,7 @@ impl Worker {
             }
         }
 
-        if last.fate() == Fate::Unknown && !matches!(last, Fault::Late) {
+        if last.fate() == Fate::Unknown && !matches!(last, Fault::Late) && self.outage.is_due() {
             let method = request.operation.path.path();
             tracing::warn!(worker = self.name, method, reason = %last, "a call failed");
         }
@@ -116,7 +115,6 @@ impl Worker {
         &self,
         endpoint: &Arc<Endpoint>,
         request: &Request<'_>,
-        body: Bytes,
         tried: &[SocketAddr],
     ) -> Result<(Option<Bytes>, Option<Stream>), Fault> {
         let Request { operation, deadline, .. } = *request;
@@ -125,7 +123,7 @@ impl Worker {
             None => Box::pin(self.connect(endpoint, deadline, tried)).await?,
         };
         if let Some(schema) = &connection.schema
-            && !compatibility::understands(schema, &operation.method, &request.message)
+            && !compatibility::understands(schema, &operation.method, request.message)
         {
             return Err(Fault::Mismatched);
         }
@@ -134,7 +132,8 @@ impl Worker {
         }
 
         let silences = endpoint.silences();
-        let (path, metadata) = (operation.path.clone(), request.metadata.clone());
+        let (path, metadata) = (operation.path.clone(), (request.metadata)());
+        let body = stream::frame(&[request.message]);
         let limit = endpoint.shared.context.reply_bytes;
         let mut stream = connection.send(path, metadata, body, Some(deadline), limit)?;
         let reply = async move {

@@ -67,7 +67,7 @@ impl From<h2::Error> for Fault {
 impl Status {
     /// `None` if `headers` hold no status. tonic's own parser panics on malformed details.
     pub fn read(headers: &HeaderMap) -> Option<Result<(), Fault>> {
-        let code = Grpc::from_bytes(headers.get("grpc-status")?.as_bytes());
+        let code = Grpc::from_bytes(headers.get(tonic::Status::GRPC_STATUS)?.as_bytes());
         if code == Grpc::Ok {
             return Some(Ok(()));
         }

@@ -18,7 +18,6 @@ mod stream;
 use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
-use bytes::Bytes;
 use http::HeaderMap;
 use tokio::{
     sync::{Notify, Semaphore, broadcast},
@@ -36,6 +35,7 @@ pub use self::{
 use crate::{
     catalog::{Descriptors, Operation},
     error::CallError,
+    telemetry::OutageLog,
 };
 
 const DEFAULT_CONCURRENT_CALLS: u32 = 1024;
@@ -73,14 +73,16 @@ pub struct Worker {
     pub name: String,
     replicas: Arc<Replicas>,
     permits: Arc<Semaphore>,
+    outage: OutageLog,
 }
 
 pub struct Request<'a> {
     pub operation: &'a Operation,
     /// The whole request message, unframed.
-    pub message: Bytes,
-    /// Trace, principal, key and assertion. The worker's own metadata and the timeout are added.
-    pub metadata: HeaderMap,
+    pub message: &'a [u8],
+    /// Makes an attempt's trace, principal, key and assertion, since sending uses them up.
+    /// The worker's own metadata and the timeout are added.
+    pub metadata: &'a (dyn Fn() -> HeaderMap + Sync),
     pub deadline: Instant,
     /// Whether it may go to another replica after it may have reached one.
     pub repeatable: bool,
@@ -114,7 +116,7 @@ impl Worker {
         tokio::spawn(replicas.shared.stop.clone().run_until_cancelled_owned(maintain));
         let calls = config.max_concurrent_calls.map_or(DEFAULT_CONCURRENT_CALLS, u32::from);
         let permits = Arc::new(Semaphore::new(calls as usize));
-        Ok(Self { name: config.name.clone(), replicas, permits })
+        Ok(Self { name: config.name.clone(), replicas, permits, outage: OutageLog::default() })
     }
 
     /// Replicas that stay keep their connections.

@@ -21,7 +21,7 @@ use crate::{
     error::{CallError, Code},
     json::text::{MAX_VALUES, has_too_many_values},
     pipeline::{self, Admitted, Audience, Call, Hints, Questions, Reply},
-    render::Output,
+    render::{Output, abridge},
     schema::{KEY_ARGUMENT, KeySource},
 };
 
@@ -146,8 +146,7 @@ impl<'a> Inner<'a> {
         call: &ToolCall,
     ) -> Result<(ToolResult, bool), Interruption> {
         let Some(tool) = tool else {
-            let cause =
-                format!("There is no tool `{}`.", call.tool.chars().take(80).collect::<String>());
+            let cause = format!("There is no tool `{}`.", abridge(&call.tool, 80));
             return Ok(thrown(&CallError::new(
                 Code::NotFound,
                 cause,

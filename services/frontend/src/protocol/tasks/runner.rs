@@ -78,7 +78,7 @@ pub fn round(dispatcher: Arc<Dispatcher>, call: Call, seat: Seat, resumed: bool)
         _ => resumed && error.retryable,
     };
     Box::pin(async move {
-        match (dispatcher.run_admitted(call, seat).await, our_key) {
+        match (dispatcher.run_admitted(&call, seat).await, our_key) {
             // The pipeline's advice to repeat the call assumes that the client has the key.
             (Err(error), Some(key)) if may_have_written(&error) => {
                 let advice = format!("Repeat the call with `idempotency_key` set to \"{key}\".");

@@ -9,6 +9,11 @@ use redis::{
 
 use super::fault::Fault;
 
+/// How much may go to Redis in one write. The library's defaults split a busy thread's requests
+/// over several, each of which wakes Redis.
+const BATCH_REQUESTS: usize = 1024;
+const BATCH_BYTES: usize = 64 * 1024;
+
 pub enum Mode {
     Standalone,
     Sentinel { service: String, login: RedisConnectionInfo },
@@ -86,6 +91,8 @@ impl Connector {
         AsyncConnectionConfig::new()
             .set_connection_timeout(Some(self.timeout))
             .set_response_timeout(Some(self.timeout))
+            .set_pipeline_buffer_size(BATCH_REQUESTS)
+            .set_write_backpressure_boundary(BATCH_BYTES)
     }
 }
 

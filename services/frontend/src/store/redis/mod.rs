@@ -17,7 +17,6 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use redis::Value;
 use tokio::{task::JoinSet, time::Instant};
 
@@ -30,17 +29,14 @@ use self::{
 use super::{
     Channels, Commit, Entry, Key, Meter, Outcome, Reading, Subscription, Unavailable, Version,
 };
-use crate::telemetry::Telemetry;
-
-/// An outage fails every call, and is logged only this often.
-const LOG_INTERVAL: Duration = Duration::from_secs(5);
+use crate::telemetry::{OutageLog, Telemetry};
 
 pub struct Redis {
     topology: Arc<Topology>,
     channels: Arc<Channels>,
     timeout: Duration,
     telemetry: Arc<Telemetry>,
-    reported: Mutex<Option<Instant>>,
+    outage: OutageLog,
     /// They end when this is dropped.
     _tasks: JoinSet<()>,
 }
@@ -69,7 +65,7 @@ impl Redis {
             channels,
             timeout,
             telemetry,
-            reported: Mutex::default(),
+            outage: OutageLog::default(),
             _tasks: tasks,
         })
     }
@@ -153,9 +149,7 @@ impl Redis {
     }
 
     fn report(&self, fault: &Fault) {
-        let mut reported = self.reported.lock();
-        if reported.is_none_or(|last| last.elapsed() >= LOG_INTERVAL) {
-            *reported = Some(Instant::now());
+        if self.outage.is_due() {
             tracing::warn!(cause = %fault, "the store is unavailable");
         }
     }

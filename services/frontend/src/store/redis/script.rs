@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use redis::{Cmd, Pipeline, Script, Value};
+use bytes::BufMut;
+use redis::{Cmd, Pipeline, RedisWrite, Script, ToRedisArgs, Value};
 
 use super::exchange::Attempt;
 use crate::{
@@ -70,9 +71,9 @@ pub fn commit(pipeline: &mut Pipeline, attempt: Attempt, commit: &Commit, versio
     pipeline.arg(attempt.may_have_run).arg(writes.len());
     for (_, write) in writes {
         match write {
-            Write::Put { value, ttl } => pipeline
-                .arg(lifetime(*ttl).as_millis() as u64)
-                .arg([&version.0[..], value].concat()),
+            Write::Put { value, ttl } => {
+                pipeline.arg(lifetime(*ttl).as_millis() as u64).arg(Versioned(version, value))
+            }
             Write::Delete => pipeline.arg("").arg(""),
         };
     }
@@ -85,6 +86,18 @@ pub fn commit(pipeline: &mut Pipeline, attempt: Attempt, commit: &Commit, versio
     }
     for (channel, message) in publish {
         pipeline.arg(channel.as_str()).arg(&message[..]);
+    }
+}
+
+/// A value behind its version, as one argument and with no copy in between.
+struct Versioned<'a>(Version, &'a [u8]);
+
+impl ToRedisArgs for Versioned<'_> {
+    fn write_redis_args<W: RedisWrite + ?Sized>(&self, out: &mut W) {
+        let Self(Version(version), value) = self;
+        let mut argument = out.bufmut_for_next_arg(version.len() + value.len());
+        argument.put_slice(version);
+        argument.put_slice(value);
     }
 }
 
