@@ -3,7 +3,11 @@
 use std::{io, net::SocketAddr, thread};
 
 use axum::{Router, serve::Listener};
-use tokio::{net::TcpStream, runtime::Builder, sync::mpsc};
+use tokio::{
+    net::TcpStream,
+    runtime::{Builder, Handle},
+    sync::mpsc,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -18,7 +22,8 @@ pub fn serve(
         let mut threads = Vec::new();
         for _ in 0..thread::available_parallelism()?.get() {
             let (sender, streams) = mpsc::unbounded_channel();
-            let runtime = Builder::new_current_thread().enable_all().build()?;
+            let runtime =
+                Builder::new_current_thread().on_thread_park(give_way).enable_all().build()?;
             threads.push(sender);
             scope.spawn(move || {
                 runtime.block_on(async {
@@ -35,6 +40,13 @@ pub fn serve(
         }
         Ok(())
     })
+}
+
+/// As the frontend's threads do when they are busy. Under load, each task is an open request.
+fn give_way() {
+    if Handle::current().metrics().num_alive_tasks() >= 16 {
+        thread::yield_now();
+    }
 }
 
 struct Handed {

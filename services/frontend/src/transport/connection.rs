@@ -22,7 +22,7 @@ use tower::ServiceExt;
 use tower_http::cors::CorsLayer;
 
 use super::endpoint::{self, Endpoint};
-use crate::auth;
+use crate::{auth, protocol::Capacity};
 
 /// The request line and all headers. Some providers' tokens run to many kilobytes.
 const MAX_HEADER_BYTES: usize = 64 * 1024;
@@ -37,6 +37,8 @@ pub struct Site {
     protocols: Builder<TokioExecutor>,
     /// Set from the start of a drain, so that clients move on after their next response.
     leaving: Arc<AtomicBool>,
+    /// Those whose response has yet to begin.
+    pub requests: Capacity,
 }
 
 /// What a connection's requests tell its watchdog.
@@ -74,7 +76,7 @@ impl Site {
             .keep_alive_timeout(config.transfer_timeout)
             .max_header_list_size(MAX_HEADER_BYTES as u32)
             .max_concurrent_streams(MAX_CONCURRENT_STREAMS);
-        Self { endpoint, router, protocols, leaving }
+        Self { endpoint, router, protocols, leaving, requests: Capacity::new(usize::MAX) }
     }
 
     pub async fn serve(self: Arc<Self>, stream: TcpStream) {
@@ -110,6 +112,7 @@ impl Site {
         request: Request,
         http2: bool,
     ) -> Result<Response, Infallible> {
+        let _open = self.requests.take(1);
         // Nearly every request is for `/mcp` and not from a page, so needs no routing and no CORS.
         let direct = endpoint::PATHS.contains(&request.uri().path())
             && !request.headers().contains_key(header::ORIGIN);

@@ -16,6 +16,9 @@ use crate::{
 const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
     content-length: 47\r\n\r\nThe server is at capacity: http.max_connections";
 
+/// With this many requests open, a thread can count on more to do in a moment.
+const BUSY_REQUESTS: usize = 8;
+
 pub struct Threads {
     threads: Vec<Thread>,
     exit: CancellationToken,
@@ -35,8 +38,8 @@ impl Threads {
         telemetry: &Arc<Telemetry>,
     ) -> anyhow::Result<Self> {
         let exit = CancellationToken::new();
-        let start = |(index, site)| {
-            let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+        let start = |(index, site): (_, Site)| {
+            let runtime = runtime_for(site.requests.clone())?;
             let (exit, telemetry) = (exit.clone(), telemetry.clone());
             Ok(Thread {
                 site: Arc::new(site),
@@ -114,4 +117,16 @@ impl Threads {
             let _ = tokio::task::spawn_blocking(|| thread.handle.join()).await;
         }
     }
+}
+
+/// Waking up is the dearest thing that a thread does, since its caches have gone cold. So a busy
+/// one that runs out of work first lets its core's other threads run, and comes back to a batch.
+/// On a core of its own that takes no time. A quiet one sleeps, so that a lone call wakes it at once.
+fn runtime_for(requests: Capacity) -> std::io::Result<runtime::Runtime> {
+    let give_way = move || {
+        if requests.used() >= BUSY_REQUESTS {
+            std::thread::yield_now();
+        }
+    };
+    runtime::Builder::new_current_thread().on_thread_park(give_way).enable_all().build()
 }

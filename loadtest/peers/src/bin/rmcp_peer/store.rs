@@ -45,8 +45,10 @@ impl Slot {
 
 impl Store {
     pub async fn open(url: &str) -> RedisResult<Self> {
-        // The call's own deadline bounds each command.
+        // The call's own deadline bounds each command. Writes are batched as the frontend's are.
         let config = AsyncConnectionConfig::new().set_response_timeout(None);
+        let config =
+            config.set_pipeline_buffer_size(1024).set_write_backpressure_boundary(64 << 10);
         let client = redis::Client::open(url)?;
         let mut connection = client.get_multiplexed_async_connection_with_config(&config).await?;
         let script = Script::new(SCRIPT).load_async(&mut connection).await?;
