@@ -1,6 +1,7 @@
 """Measures Cloakroom and its peers in turn, over several rounds. See docs/performance.md."""
 
 import argparse
+import itertools
 import json
 import os
 import sys
@@ -26,6 +27,11 @@ COLUMNS = {
     "p99_ms": "p99 ms",
     "rss_mib": "RSS MiB",
 }
+SENTENCES = {
+    "ratios_by_round": "times Cloakroom's CPU per call",
+    "cpu_over_one_by_round": "times the CPU per call of one",
+    "rate_over_peak_by_round": "of the peak rate succeeded",
+}
 
 
 def parse_options() -> argparse.Namespace:
@@ -38,7 +44,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="with no names, Cloakroom alone")
     add("--connections", type=positive, default=64, help="for each server")
-    add("--frontends", type=positive, default=1, help="servers of each kind, side by side")
+    add("--frontends", type=positive, default=1, help="also measure this many of each, together")
     add("--rounds", type=positive, default=5, help="each figure is the median over these")
     add("--duration", type=positive, default=5, help="seconds of each measurement")
     add("--warmup", type=positive, default=3, help="seconds of load before it")
@@ -53,38 +59,57 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args(own, argparse.Namespace(extra=extra))
 
 
+def row_of(name: str, count: int) -> str:
+    return name if count == 1 else f"{count} of {name}"
+
+
 def turn(
-    name: str, options: argparse.Namespace, programs: Programs
+    name: str, count: int, options: argparse.Namespace, programs: Programs
 ) -> Iterator[tuple[str, Figures]]:
-    """One contender's rows in one round, from processes started for it alone."""
+    """The rows of `count` servers of one kind in one round, from processes started for them."""
+    row = row_of(name, count)
     with Rig.open() as rig:
         product = Product(rig, programs.product)
-        contender = contenders.start(name, options.frontends, rig, product, programs)
+        contender = contenders.start(name, count, rig, product, programs)
 
         def load(seconds: int, connections: int, *flags: str) -> Figures:
-            count = ("--connections", connections * options.frontends)
-            return measure(product, contender, seconds, [*count, *flags], options.extra)
+            # Whatever the count, each server gets the same connections, callers and calls.
+            users = ("--connections", connections * count, "--sticky")
+            callers = ("--principals", options.connections * count)
+            given = any(flag.partition("=")[0] == "--principals" for flag in options.extra)
+            chosen = [*users, *(() if given else callers), *flags]
+            return measure(product, contender, seconds * count, chosen, options.extra)
 
         load(options.warmup, options.connections)
         peak = load(options.duration, options.connections)
-        yield name, peak
+        yield row, peak
         for percent in options.load:
             rate = ("--rate", str(peak["calls_per_second"] * percent / 100))
             # A server sees overload only from more connections than it can keep busy.
             connections = options.overload_connections if percent > 100 else options.connections
             figures = load(options.duration, connections, *rate, "--max-errors", "100%")
-            yield f"{name} at {percent}%", figures
+            yield f"{row} at {percent}%", figures
 
 
 def summarise(rounds: dict[str, list[Figures]], options: argparse.Namespace) -> Json:
-    def ratios(peer: str) -> list[float]:
-        pairs = zip(rounds[peer], rounds["cloakroom"], strict=True)
-        return [theirs["server_cpu_us"] / ours["server_cpu_us"] for theirs, ours in pairs]
+    def ratios(row: str, base: str = "cloakroom", figure: str = "server_cpu_us") -> list[float]:
+        pairs = zip(rounds[row], rounds[base], strict=True)
+        return [over[figure] / under[figure] for over, under in pairs]
 
+    names = ["cloakroom", *options.peers]
+    several = names if options.frontends > 1 else []
+    offered = [(f"{name} at {percent}%", name) for name in names for percent in options.load]
     settings = ("connections", "frontends", "rounds", "duration", "extra")
     return {
         **{f"ratio_vs_{peer}": median(ratios(peer)) for peer in options.peers},
         "ratios_by_round": {peer: ratios(peer) for peer in options.peers},
+        "cpu_over_one_by_round": {
+            row_of(name, options.frontends): ratios(row_of(name, options.frontends), name)
+            for name in several
+        },
+        "rate_over_peak_by_round": {
+            row: ratios(row, peak, "calls_per_second") for row, peak in offered
+        },
         "medians": {
             row: {figure: median(each[figure] for each in taken) for figure in taken[0]}
             for row, taken in rounds.items()
@@ -100,25 +125,27 @@ def print_table(summary: Json) -> None:
         return "-" if value is None else f"{value:.{(value < 10) + (value < 100)}f}"
 
     print("CPU per successful call. Medians of the rounds.\n")
-    print(f"{'':20}", *(f"{title:>9}" for title in COLUMNS.values()))
+    print(f"{'':24}", *(f"{title:>9}" for title in COLUMNS.values()))
     for row, figures in summary["medians"].items():
-        print(f"{row:20}", *(f"{cell(figures.get(column)):>9}" for column in COLUMNS))
+        print(f"{row:24}", *(f"{cell(figures.get(column)):>9}" for column in COLUMNS))
     print()
-    for peer, ratios in summary["ratios_by_round"].items():
-        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"{peer} uses {median(ratios):.2f} times Cloakroom's CPU ({spread})")
+    for field, sentence in SENTENCES.items():
+        for row, ratios in summary[field].items():
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            print(f"{row}: {median(ratios):.2f} {sentence} ({spread})")
 
 
 def main() -> bool:
     options = parse_options()
     programs = Programs.prepare(options.peers, options.binaries, options.peer_binaries)
     names = list(dict.fromkeys(["cloakroom", *options.peers]))
+    counts = sorted({1, options.frontends})
     rounds: dict[str, list[Figures]] = defaultdict(list)
     for number in range(options.rounds):
         # Each round starts one further on, so that no contender always follows the same one.
         first = number % len(names)
-        for name in names[first:] + names[:first]:
-            for row, figures in turn(name, options, programs):
+        for name, count in itertools.product(names[first:] + names[:first], counts):
+            for row, figures in turn(name, count, options, programs):
                 rounds[row].append(figures)
                 cost = f"{figures['server_cpu_us']:.1f} µs"
                 print(f"round {number + 1}: {row}: {cost}", file=sys.stderr)

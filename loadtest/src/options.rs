@@ -88,6 +88,9 @@ pub struct Options {
     /// An extra header, such as "X-Api-Key: 123"
     #[arg(short = 'H', long = "header", value_name = "HEADER", value_parser = header, help_heading = "Client")]
     pub headers: Vec<(HeaderName, HeaderValue)>,
+    /// Keep each connection to one of the URLs, as behind a balancer of TCP connections
+    #[arg(long, help_heading = "Client")]
+    pub sticky: bool,
     /// Open a new connection for every request
     #[arg(long, help_heading = "Client")]
     pub reconnect: bool,

@@ -103,7 +103,9 @@ impl User {
     }
 
     async fn attempt(&mut self, request: &Request<'_>) -> Result<Reply, Failure> {
-        self.client.next_endpoint();
+        if !self.run.options.sticky {
+            self.client.next_endpoint();
+        }
         let sent = Instant::now();
         let outcome = self.client.send(request).await;
         match &outcome {

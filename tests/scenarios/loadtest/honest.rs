@@ -49,6 +49,23 @@ async fn a_deployment_passes_every_scenario_with_connections_dropped() {
 }
 
 #[tokio::test]
+async fn a_sticky_connection_keeps_to_one_url_and_others_take_turns() {
+    let deployment = Deployment::builder().frontends(2).start().await;
+    let (urls, config) = ([0, 1].map(|i| deployment.frontends[i].url()), deployment.config_file());
+    let more = [&urls[0], &urls[1], "--config", config.to_str().unwrap()];
+    let flags = "--json -c 1 --calls 10 --tool search_products";
+    let served = || [0, 1].map(|i| deployment.frontends[i].audit().len());
+
+    run(&format!("{flags} --sticky"), &more).await.report(0);
+    deployment.audit(10).await;
+    assert_eq!(served(), [10, 0]);
+
+    run(flags, &more).await.report(0);
+    deployment.audit(20).await;
+    assert_eq!(served(), [15, 5]);
+}
+
+#[tokio::test]
 async fn the_summary_says_when_a_rate_limit_shaped_the_run() {
     let limit = "rate_limit: { per_second: 1, burst: 3 }";
     let deployment = Deployment::builder().config(limit).start().await;
