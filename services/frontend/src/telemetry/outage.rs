@@ -1,9 +1,8 @@
 //! Keeps an outage, which fails every call, from flooding the log.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -15,10 +14,14 @@ pub struct OutageLog {
 impl OutageLog {
     /// Whether to log this failure. The metrics and the audit log have them all.
     pub fn is_due(&self) -> bool {
+        self.is_due_at(Instant::now())
+    }
+
+    fn is_due_at(&self, now: Instant) -> bool {
         let mut last_line = self.last_line.lock();
-        let due = last_line.is_none_or(|last| last.elapsed() >= LOG_INTERVAL);
+        let due = last_line.is_none_or(|last| now >= last + LOG_INTERVAL);
         if due {
-            *last_line = Some(Instant::now());
+            *last_line = Some(now);
         }
         due
     }
@@ -28,14 +31,10 @@ impl OutageLog {
 mod tests {
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn an_outage_is_logged_at_once_and_then_at_intervals() {
-        let log = OutageLog::default();
-        for _ in 0..2 {
-            assert!(log.is_due());
-            tokio::time::advance(LOG_INTERVAL / 2).await;
-            assert!(!log.is_due());
-            tokio::time::advance(LOG_INTERVAL / 2).await;
-        }
+    #[test]
+    fn an_outage_is_logged_at_once_and_then_at_intervals() {
+        let (log, start) = (OutageLog::default(), Instant::now());
+        let logged = (0..12).filter(|&second| log.is_due_at(start + Duration::from_secs(second)));
+        assert_eq!(Vec::from_iter(logged), [0, 5, 10]);
     }
 }
