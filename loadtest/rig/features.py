@@ -14,7 +14,7 @@ from statistics import median
 
 from . import builds, servers
 from .client import Client, result_in
-from .process import Rig, run_program
+from .process import PATIENCE_SECONDS, Rig, run_program
 from .servers import Frontend, Json, Product, address, listens
 from .workloads import adding, addition, new_basket, workloads
 
@@ -162,6 +162,22 @@ def weigh_listeners(bench: Bench) -> None:
     print(f"{LISTENERS:,} idle listeners: {each:.1f} KiB each.")
 
 
+def overload_slow_worker(bench: Bench) -> None:
+    """Here the worker is the limit and the machine has time to spare, as in most deployments."""
+    front = bench.frontend("overloaded")
+
+    def load(seconds: int, *flags: str) -> Json:
+        toil = ("--tool", "toil", "--args", '{"count": 20}', "--timeout", "1s", "--retry-for", "0s")
+        timing = ("--warmup", "0s", "--duration", f"{seconds}s", "--max-errors", "100%")
+        tester = bench.product.load([front.port], [*toil, *timing, *flags])
+        return servers.report_of(tester, seconds + PATIENCE_SECONDS)
+
+    peak = load(3, "--connections", "8")["calls_per_second"]
+    report = load(20, "--connections", "512", "--rate", str(2 * peak))
+    kept, errors = report["calls_per_second"] / peak, json.dumps(report["errors"])
+    print(f"A slow worker at twice its peak of {peak:.0f} a second keeps {kept:.0%}: {errors}")
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser("loadtest/features", description=__doc__)
     parser.add_argument("--seconds", type=float, default=1, help="for each feature (default: 1)")
@@ -170,7 +186,7 @@ def main() -> bool:
     with Rig.open() as rig:
         bench = Bench(rig, options.binaries or builds.product(), options.seconds)
         print(f"{'':38}{'CPU µs':>10}{'ratio':>10}{'p50 ms':>10}")
-        for part in (time_features, time_stdio, time_large_catalog, weigh_listeners):
+        for part in (time_features, time_stdio, time_large_catalog, weigh_listeners, overload_slow_worker):
             part(bench)
     return True
 

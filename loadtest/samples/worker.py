@@ -1,6 +1,7 @@
 """Serves samples.proto on the given address. Replies are built once, so it costs little."""
 
 import sys
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -31,6 +32,11 @@ def work(request: bytes, _: object) -> Iterator[bytes]:
         yield messages.Step(progress={"progress": step + 1}).SerializeToString()
 
 
+def toil(request: bytes, _: object) -> bytes:
+    time.sleep(count_in(request) / 1000)
+    return b""
+
+
 def main() -> None:
     unary = grpc.unary_unary_rpc_method_handler
     methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
@@ -38,6 +44,7 @@ def main() -> None:
         "ForeignRows": unary(lambda request, _: table(count_in(request))),
         "TakeRows": unary(lambda request, _: b""),
         "Fill": unary(lambda request, _: box(count_in(request))),
+        "Toil": unary(toil),
         "Work": grpc.unary_stream_rpc_method_handler(work),
     }
     handler = grpc.method_handlers_generic_handler("samples.Samples", methods)

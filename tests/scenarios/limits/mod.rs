@@ -2,6 +2,7 @@
 //!
 //! The limits that are settings are tried beside the topics that they belong to.
 
+mod overload;
 mod sizes;
 mod text;
 mod workers;

@@ -1,6 +1,8 @@
 //! One request to a worker, and its whole reply.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use std::time::Duration;
+
 use bytes::Bytes;
 use cloakroom_proto::v1::InputAnswers;
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -12,6 +14,7 @@ use super::{
     taint,
 };
 use crate::{
+    Frontend,
     catalog::{Backend, Effect, Operation},
     error::CallError,
     render::{Answer, Collector, Notice},
@@ -107,8 +110,11 @@ async fn send(
     };
 
     let repeatable = operation.effect != Effect::Action;
-    let mut replies =
-        worker.call(Request { operation, message, metadata, deadline, repeatable }).await?;
+    let place = worker.backlog.join(&operation.path, admitted.principal(), deadline);
+    let place = place.ok_or_else(|| shed(frontend))?;
+    let replies = worker.call(Request { operation, message, metadata, deadline, repeatable }).await;
+    place.end(&replies);
+    let mut replies = replies?;
     let unreadable = |error| Failure { fate: Fate::Unknown, error };
     let mut collector = Collector::new(operation);
     let mut tainted = false;
@@ -118,6 +124,13 @@ async fn send(
         }
     }
     Ok(collector.finish())
+}
+
+fn shed(frontend: &Frontend) -> Failure {
+    frontend.telemetry.shed();
+    let cause = "The service is too far behind to answer in time, so this call was not sent.";
+    let error = CallError::unavailable(cause).retry_after(Duration::from_secs(1));
+    Failure { fate: Fate::NotSent, error }
 }
 
 /// A notice is a courtesy: one that cannot be marked, or finds the client slow, is dropped.

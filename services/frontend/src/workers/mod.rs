@@ -3,6 +3,7 @@
 //! The client is written straight on `h2`, because only there can a request that no worker saw be
 //! told from one that may have run.
 
+mod backlog;
 mod call;
 mod compatibility;
 mod config;
@@ -71,6 +72,7 @@ impl Context {
 /// One service, and its replicas. They are watched until it is dropped.
 pub struct Worker {
     pub name: String,
+    pub backlog: backlog::Backlog,
     replicas: Arc<Replicas>,
     permits: Arc<Semaphore>,
     outage: OutageLog,
@@ -116,7 +118,8 @@ impl Worker {
         tokio::spawn(replicas.shared.stop.clone().run_until_cancelled_owned(maintain));
         let calls = config.max_concurrent_calls.map_or(DEFAULT_CONCURRENT_CALLS, u32::from);
         let permits = Arc::new(Semaphore::new(calls as usize));
-        Ok(Self { name: config.name.clone(), replicas, permits, outage: OutageLog::default() })
+        let (backlog, outage) = Default::default();
+        Ok(Self { name: config.name.clone(), backlog, replicas, permits, outage })
     }
 
     /// Replicas that stay keep their connections.
