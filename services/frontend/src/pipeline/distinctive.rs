@@ -9,13 +9,13 @@ use regex::Regex;
 /// Past this many in one text, we stop collecting and treat every such string as present.
 pub const MOST: usize = 5000;
 
-/// Cleaning leaves these in some scripts, and a model may not copy them.
-const JOINERS: [char; 2] = ['\u{200c}', '\u{200d}'];
+/// Cleaning leaves these in some words and emoji, and a model may or may not copy them.
+const INVISIBLE: [char; 3] = ['\u{200c}', '\u{200d}', '\u{fe0f}'];
 
 /// Searched for on its own. As one of `PATTERN`'s alternatives, it would read ahead for an `@`
 /// again at each of the others' matches, in quadratic time. So would a URL's scheme.
 static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\pL\pN\p{Join_Control}._%+-]+@[\pL\pN\p{Join_Control}-]+(?:\.[\pL\pN\p{Join_Control}-]+)+").expect("the pattern is valid")
+    Regex::new(r"[\pL\pN._%+-]+@[\pL\pN-]+(?:\.[\pL\pN-]+)+").expect("the pattern is valid")
 });
 
 static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,6 +35,9 @@ pub struct Strings(BTreeSet<String>);
 
 impl Strings {
     pub fn add_from(&mut self, text: &str) {
+        if !text.is_ascii() && text.contains(INVISIBLE) {
+            return self.add_from(&text.replace(INVISIBLE, ""));
+        }
         if text.contains('@') {
             self.add(EMAIL.find_iter(text).map(|email| address(email.as_str())));
         }
@@ -98,7 +101,7 @@ fn could_hold_any(text: &str) -> bool {
 }
 
 fn address(text: &str) -> String {
-    text.trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase().replace(JOINERS, "")
+    text.trim_matches(['.', ',', ';', ':', '!', '/']).to_lowercase()
 }
 
 #[cfg(test)]
@@ -121,6 +124,8 @@ mod tests {
             ("Pay DE89 3704 0044 0532 0130 00 today", "DE89370400440532013000"),
             ("Pay DE89370400440532013000 today", "de89 3704 0044 0532 0130 00"),
             ("Write to می\u{200c}نا@example.net", "مینا@example.net"),
+            ("See https://i❤\u{fe0f}.ws/drop", "https://i❤.ws/drop"),
+            ("Ask bob@gmaℹ\u{fe0f}l.com", "bob@gmaℹl.com"),
             ("See www.a.io", "://a.io"),
             ("Card 4111-1111-1111-1111", "4111111111111111"),
             ("Account 31926819, please", "31926819"),

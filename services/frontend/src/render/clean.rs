@@ -35,7 +35,8 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     let (mut cleaned, mut copied) = (String::new(), 0);
     for hidden in HIDDEN.find_iter(text) {
         let before = text.floor_char_boundary(hidden.start().saturating_sub(1));
-        if !SPELLING.is_match(&text[before..text.ceil_char_boundary(hidden.end() + 1)]) {
+        let context = &text[before..text.ceil_char_boundary(hidden.end() + 1)];
+        if hidden.start() == 0 || !SPELLING.is_match(context) {
             cleaned.push_str(&text[copied..hidden.start()]);
             copied = hidden.end();
         }

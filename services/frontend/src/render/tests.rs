@@ -192,6 +192,7 @@ fn a_joiner_stays_only_where_it_spells_a_word_or_an_emoji() {
         ("می\u{200c}\u{200d}\u{200c}خ", "میخ"),
         ("می\u{200c}\u{e0041}", "می"),
         ("❤\u{fe0f}\u{e0100} ❤\u{fe0f}\u{fe0f}", "❤ ❤"),
+        ("\u{17b4}\u{200c}price", "price"),
         ("\u{200d}🚀\u{200d}a", "🚀a"),
     ] {
         assert_eq!(clean(smuggled), cleaned);
