@@ -173,9 +173,10 @@ def overload_slow_worker(bench: Bench) -> None:
         return servers.report_of(tester, seconds + PATIENCE_SECONDS)
 
     peak = load(3, "--connections", "8")["calls_per_second"]
-    report = load(20, "--connections", "512", "--rate", str(2 * peak))
-    kept, errors = report["calls_per_second"] / peak, json.dumps(report["errors"])
-    print(f"A slow worker at twice its peak of {peak:.0f} a second keeps {kept:.0%}: {errors}")
+    report = load(30, "--connections", "512", "--rate", str(2 * peak))
+    kept = report["calls_per_second"] / peak
+    errors = ", ".join(f"{error['count']} {code}" for code, error in report["errors"].items())
+    print(f"A slow worker at twice its peak of {peak:.0f} a second keeps {kept:.0%}, with {errors}.")
 
 
 def main() -> bool:

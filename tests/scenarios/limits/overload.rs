@@ -44,22 +44,21 @@ async fn a_call_that_would_only_queue_is_refused_unsent_and_can_be_repeated() {
     };
     let hold = |n| tokio::spawn(file(&alice, &format!("held {n}"), 600_000));
 
-    let mut waiting = vec![hold(0)];
-    desk.called("File", 1).await;
-    assert_eq!(file(&alice, "usual", 600_000).await.outcome(), "ok");
-    waiting.extend((1..40).map(hold));
-    desk.called("File", 41).await;
+    let waiting: Vec<_> = (0..10).map(hold).collect();
+    desk.called("File", 10).await;
     for lost in join_all((0..8).map(|n| file(&alice, &format!("lost {n}"), 5000))).await {
         assert_eq!(lost.outcome(), "outcome_unknown");
     }
 
     let refused = file(&alice, "hurried", 2500).await;
     assert_eq!((refused.outcome(), &refused.error()["retryable"]), ("unavailable", &json!(true)));
-    assert_eq!(desk.count("File"), 49);
+    assert_eq!(desk.count("File"), 18);
     let metrics = deployment.frontends[0].admin("/metrics").await.1;
     assert!(metrics.contains("cloakroom_shed_requests_total 1\n"), "{metrics}");
-    // Only Alice's calls were slow, which may be her arguments' doing.
-    assert_eq!(file(&bob, "hurried", 2500).await.outcome(), "ok");
+    // Only Alice's calls were late, which may be her arguments' doing.
+    for text in ["one", "two"] {
+        assert_eq!(file(&bob, text, 2500).await.outcome(), "ok");
+    }
 
     gate.open();
     for call in waiting {

@@ -237,10 +237,11 @@ async fn settle(
         }
         _ if no_effect => reply,
         _ => {
-            let (cause, untrusted) =
-                reply.err().map(|error| (error.cause, error.untrusted)).unwrap_or_default();
+            let failure = reply.err().map(|e| (e.cause, e.untrusted, e.retry_after));
+            let (cause, untrusted, wait) = failure.unwrap_or_default();
             let retryable = succeeded || admitted.operation().idempotent;
-            Err(CallError { untrusted, ..in_doubt(admitted, view, &cause, retryable) })
+            let retry_after = wait.filter(|_| retryable);
+            Err(CallError { untrusted, retry_after, ..in_doubt(admitted, view, &cause, retryable) })
         }
     }
 }

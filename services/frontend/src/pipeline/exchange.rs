@@ -128,7 +128,7 @@ async fn send(
 
 fn shed(frontend: &Frontend) -> Failure {
     frontend.telemetry.shed();
-    let cause = "The service is too far behind to answer in time, so this call was not sent.";
+    let cause = "The service is too far behind to answer in time.";
     let error = CallError::unavailable(cause).retry_after(Duration::from_secs(1));
     Failure { fate: Fate::NotSent, error }
 }

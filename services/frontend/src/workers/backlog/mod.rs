@@ -1,23 +1,24 @@
-//! Refuses a call that would spend too much of its time queueing at the worker.
+//! Refuses calls that would only run out of time in a worker's queue.
 //!
 //! Left alone, an overloaded worker's queue grows until every call reaches the front just as its
-//! deadline passes, and then almost none succeeds.
+//! deadline passes, and from then on almost none succeeds.
 
 mod queue;
 #[cfg(test)]
 mod tests;
+mod throttle;
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
 use http::uri::PathAndQuery;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use self::queue::{Queue, Ticket};
+use self::queue::{Ending, Queue, Ticket};
 use super::{Failure, Fate, Replies};
-use crate::auth::Principal;
+use crate::{auth::Principal, error::Code};
 
-/// The queue of each method that has calls in flight. An idle method is forgotten.
+/// The queue of each of a worker's methods.
 #[derive(Default)]
 pub struct Backlog(Mutex<HashMap<PathAndQuery, Queue>>);
 
@@ -26,9 +27,7 @@ pub struct Place<'a> {
     backlog: &'a Backlog,
     method: &'a PathAndQuery,
     ticket: Ticket,
-    sent: Instant,
-    /// How long the call took, and whether it succeeded.
-    ending: Option<(Duration, bool)>,
+    ending: Ending,
 }
 
 impl Backlog {
@@ -40,28 +39,29 @@ impl Backlog {
         deadline: Instant,
     ) -> Option<Place<'a>> {
         let caller = u64::from_le_bytes(std::array::from_fn(|at| principal.digest()[at]));
-        let sent = Instant::now();
+        let now = Instant::now();
         let ticket =
-            self.0.lock().entry(method.clone()).or_default().join(caller, deadline - sent)?;
-        Some(Place { backlog: self, method, ticket, sent, ending: None })
+            self.0.lock().entry(method.clone()).or_default().join(caller, now, deadline)?;
+        Some(Place { backlog: self, method, ticket, ending: Ending::Other })
     }
 }
 
 impl Place<'_> {
-    /// A call that was not sent, or not waited for, says nothing of the queue.
     pub fn end(mut self, result: &Result<Replies, Failure>) {
-        if !matches!(result, Err(Failure { fate: Fate::NotSent, .. })) {
-            self.ending = Some((self.sent.elapsed(), result.is_ok()));
-        }
+        self.ending = match result {
+            Ok(_) => Ending::Answered(Instant::now()),
+            Err(Failure { fate: Fate::Unknown, error }) if error.code == Code::DeadlineExceeded => {
+                Ending::Late
+            }
+            Err(_) => Ending::Other,
+        };
     }
 }
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let mut queues = self.backlog.0.lock();
-        match queues.get_mut(self.method) {
-            Some(queue) if queue.len() > 1 => queue.leave(self.ticket, self.ending),
-            _ => _ = queues.remove(self.method),
+        if let Some(queue) = self.backlog.0.lock().get_mut(self.method) {
+            queue.leave(&self.ticket, self.ending);
         }
     }
 }
