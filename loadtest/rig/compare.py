@@ -77,7 +77,8 @@ def turn(
             users = ("--connections", connections * count, "--sticky")
             callers = ("--principals", options.connections * count)
             given = any(flag.partition("=")[0] == "--principals" for flag in options.extra)
-            chosen = [*users, *(() if given else callers), *flags]
+            by_default = connections == options.connections
+            chosen = [*users, *(() if given or by_default else callers), *flags]
             return measure(product, contender, seconds * count, chosen, options.extra)
 
         load(options.warmup, options.connections)

@@ -128,11 +128,13 @@ def time_large_catalog(bench: Bench) -> None:
     company = bench.samples | {"name": "company", "descriptors": str(folder)}
 
     began = time.monotonic()
-    bench.frontend("small")
+    plain = bench.frontend("small")
     small = time.monotonic() - began
     front = bench.frontend("large", company)
     large = time.monotonic() - began - small
     pid, client = front.process.child.pid, Client(front.port, bench.product.token("carol"))
+    # Again, so that the next row has a baseline from the same minute.
+    bench.time("add_item", plain.process.child.pid, adding(replace(client, port=plain.port)))
     bench.time("add_item, among 2,500 tools", pid, adding(client))
 
     rows = (CATALOG / "queries.tsv").read_text().splitlines()
