@@ -178,7 +178,9 @@ def overload_slow_worker(bench: Bench) -> None:
     report = load(30, "--connections", "512", "--rate", str(2 * peak))
     kept = report["calls_per_second"] / peak
     errors = ", ".join(f"{error['count']} {code}" for code, error in report["errors"].items())
-    print(f"A slow worker at twice its peak of {peak:.0f} a second keeps {kept:.0%}, with {errors}.")
+    print(
+        f"A slow worker at twice its peak of {peak:.0f} a second keeps {kept:.0%}, with {errors}."
+    )
 
 
 def main() -> bool:
@@ -189,7 +191,13 @@ def main() -> bool:
     with Rig.open() as rig:
         bench = Bench(rig, options.binaries or builds.product(), options.seconds)
         print(f"{'':38}{'CPU µs':>10}{'ratio':>10}{'p50 ms':>10}")
-        for part in (time_features, time_stdio, time_large_catalog, weigh_listeners, overload_slow_worker):
+        for part in (
+            time_features,
+            time_stdio,
+            time_large_catalog,
+            weigh_listeners,
+            overload_slow_worker,
+        ):
             part(bench)
     return True
 
