@@ -74,12 +74,11 @@ def turn(
 
         def load(seconds: int, connections: int, *flags: str) -> Figures:
             # Whatever the count, each server gets the same connections, callers and calls.
-            users = ("--connections", connections * count, "--sticky")
-            callers = ("--principals", options.connections * count)
+            users = ["--connections", str(connections * count), "--sticky"]
             given = any(flag.partition("=")[0] == "--principals" for flag in options.extra)
-            by_default = connections == options.connections
-            chosen = [*users, *(() if given or by_default else callers), *flags]
-            return measure(product, contender, seconds * count, chosen, options.extra)
+            if connections != options.connections and not given:
+                users += ["--principals", str(options.connections * count)]
+            return measure(product, contender, seconds * count, [*users, *flags], options.extra)
 
         load(options.warmup, options.connections)
         peak = load(options.duration, options.connections)
