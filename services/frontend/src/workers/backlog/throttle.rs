@@ -1,5 +1,6 @@
 //! A limit on one method's calls in flight. It starts low, which empties the worker's queue and
-//! shows how long a call takes by itself. It then grows until calls queue for half of their spare time.
+//! shows how long a call takes by itself. Then it grows, until calls queue for half of the time
+//! that they have to spare.
 
 use std::time::Duration;
 
