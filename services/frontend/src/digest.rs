@@ -1,16 +1,13 @@
 //! Hashes that name things. Stored keys depend on them, so they never change.
 
-use smallvec::SmallVec;
-
 /// Each part is prefixed with its length, so that no two lists hash alike.
 pub fn digest<'a>(label: &'a str, parts: impl IntoIterator<Item = &'a [u8]>) -> [u8; 32] {
-    // BLAKE3 is faster on one piece than on several, even at the price of a copy.
-    let mut whole = SmallVec::<[u8; 256]>::new();
+    let mut hasher = blake3::Hasher::new();
     for part in std::iter::once(label.as_bytes()).chain(parts) {
-        whole.extend_from_slice(&(part.len() as u64).to_le_bytes());
-        whole.extend_from_slice(part);
+        hasher.update(&(part.len() as u64).to_le_bytes());
+        hasher.update(part);
     }
-    blake3::hash(&whole).into()
+    hasher.finalize().into()
 }
 
 /// The first half of a hash, which is plenty for an id.
