@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// How long a client that was turned away is asked to wait.
+pub const BACKOFF: Duration = Duration::from_secs(1);
+
 /// The public error codes. `docs/errors.md` explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -97,6 +100,11 @@ impl CallError {
 
     pub fn unavailable(cause: impl Into<String>) -> Self {
         Self::new(Code::Unavailable, cause, "Wait a moment, then repeat the same call.")
+    }
+
+    /// For a call that was turned away for want of room.
+    pub fn overloaded(cause: impl Into<String>) -> Self {
+        Self::unavailable(cause).retry_after(BACKOFF)
     }
 
     pub fn deadline_exceeded() -> Self {

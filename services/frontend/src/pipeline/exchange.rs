@@ -1,8 +1,6 @@
 //! One request to a worker, and its whole reply.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use std::time::Duration;
-
 use bytes::Bytes;
 use cloakroom_proto::v1::InputAnswers;
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -128,8 +126,7 @@ async fn send(
 
 fn shed(frontend: &Frontend) -> Failure {
     frontend.telemetry.shed();
-    let cause = "The service is too far behind to answer in time.";
-    let error = CallError::unavailable(cause).retry_after(Duration::from_secs(1));
+    let error = CallError::overloaded("The service is too far behind to answer in time.");
     Failure { fate: Fate::NotSent, error }
 }
 

@@ -1,6 +1,6 @@
 //! Routes each message to its handler, for every transport.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
@@ -23,9 +23,6 @@ use crate::{
     error::{CallError, Code},
     pipeline::{self, Call, Reply},
 };
-
-/// How long a client that was turned away is asked to wait.
-pub const BACKOFF: Duration = Duration::from_secs(1);
 
 pub struct Dispatcher {
     pub frontend: Arc<Frontend>,
@@ -150,7 +147,7 @@ impl Dispatcher {
     pub fn shed(&self, setting: &str) -> CallError {
         self.frontend.telemetry.shed();
         let cause = format!("The server is at capacity (`{setting}`), and did nothing.");
-        CallError::unavailable(cause).retry_after(BACKOFF)
+        CallError::overloaded(cause)
     }
 }
 

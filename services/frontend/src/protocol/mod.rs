@@ -31,7 +31,7 @@ mod results;
 pub use self::{
     capacity::{Capacity, Share},
     client::Arrival,
-    dispatcher::{BACKOFF, Dispatcher},
+    dispatcher::Dispatcher,
     exchange::{Exchange, Step},
     fault::Fault,
     message::Message,

@@ -11,8 +11,11 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts};
 use tokio::time::{Instant, timeout};
 
 use super::{body, events, guard::Guard};
-use crate::protocol::{
-    self, Arrival, BACKOFF, Capacity, Dispatcher, Exchange, Fault, Message, Step, headers, legacy,
+use crate::{
+    error::BACKOFF,
+    protocol::{
+        self, Arrival, Capacity, Dispatcher, Exchange, Fault, Message, Step, headers, legacy,
+    },
 };
 
 /// How long a reply may be silent before it turns into a stream, which proxies leave open.

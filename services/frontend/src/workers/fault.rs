@@ -218,8 +218,7 @@ impl Fault {
             Self::Broken(_) | Self::Silent => {
                 CallError::unavailable("The service stopped answering during the call.")
             }
-            Self::Busy => CallError::unavailable("The service has too many calls running.")
-                .retry_after(Duration::from_secs(1)),
+            Self::Busy => CallError::overloaded("The service has too many calls running."),
             Self::Mismatched => CallError::unavailable(
                 "The service is changing version, and no replica that is up takes these arguments.",
             ),
