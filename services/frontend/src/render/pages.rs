@@ -96,7 +96,9 @@ impl<'a> Pages<'a> {
         let id = shorten(&digest("output", [&text[..], &[untrusted.into()]]));
         let key = self.store.key(Kind::Output, self.principal, &id);
         let bytes = text.len() as u64;
-        let cost: i64 = text.chunks(CHUNK_BYTES).map(<[u8]>::len).chain([0]).map(Usage::cost).sum();
+        let head_cost = Usage::cost(0);
+        let chunk_costs = text.chunks(CHUNK_BYTES).map(|chunk| Usage::cost(chunk.len()));
+        let cost = head_cost + chunk_costs.sum::<i64>();
         let expires = loop {
             let entry = self.store.get(&key, by).await.map_err(|_| NotKept::NoStore)?;
             let slot = Slot::<Head>::new(key.clone(), entry).map_err(|_| NotKept::NoStore)?;

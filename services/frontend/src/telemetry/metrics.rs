@@ -98,16 +98,17 @@ impl Metrics {
     }
 
     pub fn count_call(&self, tool: &str, outcome: Outcome, duration: Duration) {
-        let count = |series: &ToolSeries| {
-            series.duration.observe(duration.as_secs_f64());
-            match outcome {
-                Outcome::Ok => series.succeeded.inc(),
-                _ => self.calls.get_or_create(&call_labels(series.label, outcome)).inc(),
-            }
-        };
-        while find(&self.tools.read(), tool).map(count).is_none() {
+        let tools = self.tools.read();
+        let Some(series) = find(&tools, tool) else {
+            drop(tools);
             self.add_tool(tool);
-        }
+            return self.count_call(tool, outcome, duration);
+        };
+        series.duration.observe(duration.as_secs_f64());
+        match outcome {
+            Outcome::Ok => series.succeeded.inc(),
+            _ => self.calls.get_or_create(&call_labels(series.label, outcome)).inc(),
+        };
     }
 
     pub fn count_store_command(&self, command: &'static str, duration: Duration, succeeded: bool) {

@@ -90,12 +90,13 @@ impl Queue {
             shortest_budget: earlier.map_or(budget, |run| run.shortest_budget.min(budget)),
             last_deadline: sent + budget,
         };
-        match &mut self.throttle {
-            _ if stuck.calls == RUN => self.throttle = Some(Throttle::new(&stuck)),
-            throttle => {
-                self.stuck = Some(stuck);
-                throttle.iter_mut().for_each(|throttle| throttle.narrow(ticket));
-            }
+        if stuck.calls == RUN {
+            self.throttle = Some(Throttle::new(&stuck));
+            return;
+        }
+        self.stuck = Some(stuck);
+        if let Some(throttle) = &mut self.throttle {
+            throttle.narrow(ticket);
         }
     }
 }
