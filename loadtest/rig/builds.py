@@ -28,10 +28,10 @@ def rust_peers() -> Path:
     return folder
 
 
-def sdk_peer(language: str) -> Path:
-    """The folder that holds the libraries of the `typescript` or `python` peer."""
-    subprocess.run([PEERS / "install", language], check=True, stdout=2)
-    return TOOLS / f"{language}-peer"
+def installed_peer(name: str) -> Path:
+    """The folder that holds the libraries of a peer that is not written in Rust."""
+    subprocess.run([PEERS / "install", name], check=True, stdout=2)
+    return TOOLS / f"{name}-peer"
 
 
 def _build(workspace: Path, target: Path, *flags: str) -> Path:

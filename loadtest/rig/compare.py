@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from . import contenders
-from .contenders import PEERS, Programs
+from .contenders import PEERS, REDIS_KINDS, Programs
 from .measure import Figures, measure
 from .process import Rig, positive, run_program
 from .servers import Json, Product
@@ -21,6 +21,7 @@ COLUMNS = {
     "server_cpu_us": "server µs",
     "worker_cpu_us": "worker µs",
     "redis_cpu_us": "Redis µs",
+    "replica_cpu_us": "replica µs",
     "tester_cpu_us": "tester µs",
     "calls_per_second": "ok/s",
     "failed_per_second": "failed/s",
@@ -45,6 +46,13 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="with no names, Cloakroom alone")
     add("--connections", type=positive, default=64, help="for each server")
+    add(
+        "--redis",
+        choices=REDIS_KINDS,
+        default="plain",
+        help="for every server: one that does not persist, one with the Helm chart's settings, "
+        "or a plain one with a replica",
+    )
     add("--frontends", type=positive, default=1, help="also measure this many of each, together")
     add("--rounds", type=positive, default=5, help="each figure is the median over these")
     add("--duration", type=positive, default=5, help="seconds of each measurement")
@@ -76,7 +84,7 @@ def turn(
         is_baseline = name == BASELINE
         product = Product(rig, options.baseline if is_baseline else programs.product)
         kind = "cloakroom" if is_baseline else name
-        contender = contenders.start(kind, count, rig, product, programs)
+        contender = contenders.start(kind, count, options.redis, rig, product, programs)
 
         def load(seconds: int, connections: int, *flags: str) -> Figures:
             # Whatever the count, each server gets the same connections, callers and calls.
@@ -105,7 +113,7 @@ def summarise(rounds: dict[str, list[Figures]], options: argparse.Namespace) -> 
     names = ["cloakroom", *options.peers]
     several = names if options.frontends > 1 else []
     offered = [(f"{name} at {percent}%", name) for name in names for percent in options.load]
-    settings = ("connections", "frontends", "rounds", "duration", "extra")
+    settings = ("connections", "redis", "frontends", "rounds", "duration", "extra")
     return {
         **{f"ratio_vs_{peer}": median(ratios(peer)) for peer in options.peers},
         "ratios_by_round": {peer: ratios(peer) for peer in options.peers},
@@ -130,10 +138,11 @@ def print_table(summary: Json) -> None:
     def cell(value: float | None) -> str:
         return "-" if value is None else f"{value:.{(value < 10) + (value < 100)}f}"
 
-    print("CPU per successful call. Medians of the rounds.\n")
-    print(f"{'':24}", *(f"{title:>9}" for title in COLUMNS.values()))
+    columns = [column for column in COLUMNS if column in summary["medians"]["cloakroom"]]
+    print(f"CPU per successful call. Medians of the rounds. Redis: {summary['settings']['redis']}.")
+    print(f"\n{'':24}", *(f"{COLUMNS[column]:>10}" for column in columns))
     for row, figures in summary["medians"].items():
-        print(f"{row:24}", *(f"{cell(figures.get(column)):>9}" for column in COLUMNS))
+        print(f"{row:24}", *(f"{cell(figures.get(column)):>10}" for column in columns))
     print()
     for field, sentence in SENTENCES.items():
         for row, ratios in summary[field].items():

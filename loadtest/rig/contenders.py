@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from . import builds, servers
+from . import builds, chart, servers
 from .process import Command, Process, Rig
 from .servers import Product, Server, address, listens, redis_url
 
 PEERS = ("rmcp", "rmcp_tuned", "typescript", "python", "floor")
+REDIS_KINDS = ("plain", "chart", "replica")
 # The floor keeps no baskets, so it gets a request of the same size and no checks.
 FLOOR_ARGUMENTS = json.dumps({"basket_id": "x" * 117, "sku": "ABC", "key": "${unique}"})
 
@@ -20,6 +21,7 @@ class Contender:
     fronts: list[Server]
     behind: dict[str, Process]
     scenario: Sequence[str] = ("--scenario", "add")
+    takes_tokens: bool = True
 
 
 @dataclass
@@ -30,19 +32,26 @@ class Programs:
 
     @staticmethod
     def prepare(peers: Sequence[str], product: Path | None, rust_peers: Path | None) -> "Programs":
-        sdks = {name: builds.sdk_peer(name) for name in peers if name in ("typescript", "python")}
+        sdks = {
+            name: builds.installed_peer(name) for name in peers if name in ("typescript", "python")
+        }
         if not rust_peers and len(sdks) < len(peers):
             rust_peers = builds.rust_peers()
         return Programs(product or builds.product(), rust_peers, sdks)
 
 
-def start(name: str, count: int, rig: Rig, product: Product, programs: Programs) -> Contender:
+def start(
+    name: str, count: int, redis_kind: str, rig: Rig, product: Product, programs: Programs
+) -> Contender:
     """`count` servers of one kind, with a Redis and a worker of their own."""
     fronts: list[Server] = []
     behind: dict[str, Process] = {}
     if name != "floor":
-        redis = servers.redis(rig, durable=False)
+        flags = chart.redis_flags() if redis_kind == "chart" else []
+        redis = servers.redis(rig, durable=False, flags=flags)
         behind["redis"] = redis.process
+        if redis_kind == "replica":
+            behind["replica"] = servers.replica(rig, redis).process
     if name in ("cloakroom", "rmcp", "rmcp_tuned"):
         shop = product.worker("shop")
         behind["worker"] = shop.process

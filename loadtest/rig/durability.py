@@ -1,6 +1,5 @@
 """Compares add_item's throughput with and without the wait for a replica, in alternating rounds."""
 
-import argparse
 import os
 from pathlib import Path
 from statistics import median
@@ -8,19 +7,15 @@ from statistics import median
 from . import builds, servers
 from .contenders import Contender
 from .measure import measure
-from .process import Rig, positive, run_program
+from .options import parser_of_rounds
+from .process import Rig, run_program
 from .servers import Product, redis_url
 
 LEAST_RATIO = 0.7
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser("loadtest/durability", description=__doc__)
-    parser.add_argument("--rounds", type=positive, default=5, help="(default: 5)")
-    parser.add_argument("--seconds", type=float, default=3, help="for each run (default: 3)")
-    parser.add_argument("--connections", type=positive, default=64, help="(default: 64)")
-    parser.add_argument("--binaries", type=Path, help="a folder with prebuilt binaries")
-    options = parser.parse_args()
+    options = parser_of_rounds("loadtest/durability", __doc__, seconds=3).parse_args()
     with Rig.open() as rig:
         product = Product(rig, (options.binaries or builds.product()).resolve())
         redis, shop = servers.redis(rig, durable=False), product.worker("shop")

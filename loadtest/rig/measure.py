@@ -22,7 +22,9 @@ def measure(
 
     before = _cpu_seconds(contender)
     ports = [front.port for front in contender.fronts]
-    tester = product.load(ports, [*scenario, *timing, *flags, *extra])
+    tester = product.load(
+        ports, [*scenario, *timing, *flags, *extra], tokens=contender.takes_tokens
+    )
     report = report_of(tester, seconds + PATIENCE_SECONDS)
     after = _cpu_seconds(contender)
     if not report["passed"]:

@@ -1,25 +1,55 @@
-"""Measures the CPU of a call that is passed to an MCP server or a REST service, beside nginx's."""
+"""Measures the CPU of a call that is passed to an MCP server or a REST service, beside others'."""
 
-import argparse
 import json
 import os
+import sys
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 from . import builds, servers
 from .contenders import Contender
-from .measure import measure
+from .gateways import GATEWAYS
+from .measure import Figures, measure
+from .options import parser_of_rounds
 from .process import Rig, positive, run_program
-from .servers import Json, Product, address, mcp_url
+from .servers import Json, Product, Server, address, mcp_url
 
 MOST_TIMES_NGINX = 2.5
+LEAST_TIMES_CLOAKROOM = 20
+WARMUP_SECONDS = 0.5
+SEARCH, QUERY = "search_products", {"query": "mug"}
 NOTE = {"id": 7, "title": "Shopping", "text": "Milk, bread and a dozen eggs."}
+MCP_READ = "MCP, a READ"
+# Each of Cloakroom's rows, and nginx in front of the same server.
+BESIDE_NGINX = {
+    MCP_READ: "MCP, nginx",
+    "REST, a READ": "REST, nginx",
+    "REST, an ACTION": "REST, nginx",
+}
 
 
-def rest_worker(rig: Rig) -> Json:
-    """Another nginx is the service, and gives every request the same note."""
-    answer = f"default_type application/json; return 200 '{json.dumps(NOTE)}';"
-    service = servers.nginx_with(rig, "service", "", answer)
+def rest_service(rig: Rig) -> Server:
+    """An nginx that gives every request the same note.
+
+    The load tester speaks only MCP, so a request with an MCP method gets the note as a result.
+    """
+    tools = {"capabilities": {"tools": {}}, "tools": [{"name": "get_note"}]}
+    results = {
+        "server/discover": tools,
+        "tools/list": tools,
+        "tools/call": {"structuredContent": NOTE},
+    }
+    answers = "".join(
+        f"{method} '{json.dumps({'jsonrpc': '2.0', 'id': 1, 'result': result})}';"
+        for method, result in results.items()
+    )
+    choice = f"map $http_mcp_method $answer {{ default '{json.dumps(NOTE)}'; {answers} }}"
+    reply = "default_type application/json; return 200 $answer;"
+    return servers.nginx_with(rig, "service", choice, reply)
+
+
+def rest_worker(rig: Rig, service: Server) -> Json:
     sku = {"name": "sku", "in": "query", "schema": {"type": "string"}}
     operations = {
         method: {"operationId": f"{method}_note", "parameters": [sku], "responses": {"200": {}}}
@@ -34,52 +64,101 @@ def rest_worker(rig: Rig) -> Json:
     }
 
 
-def contenders(rig: Rig, product: Product) -> dict[str, Contender]:
-    """The MCP server is a second frontend, with the shop behind it."""
-    redis, shop, audit = servers.redis(rig, durable=False), product.worker("shop"), Path(os.devnull)
-    upstream = product.frontend("upstream", redis.port, {"shop": [shop.port]}, audit=audit)
+def calling(server: Server, tool: str, arguments: Json) -> Contender:
+    return Contender([server], {}, ("--tool", tool, "--args", json.dumps(arguments)))
+
+
+def contenders(rig: Rig, product: Product, peers: list[str]) -> dict[str, Contender]:
+    """The MCP server is a second frontend, with the shop and another Redis behind it."""
+    redis, upstream_redis = (servers.redis(rig, durable=False) for _ in range(2))
+    shop, audit = {"shop": [product.worker("shop").port]}, Path(os.devnull)
+    upstream = product.frontend("upstream", upstream_redis.port, shop, audit=audit)
+    url, token, service = mcp_url(upstream.port), product.token("gateway"), rest_service(rig)
     mcp = {
         "name": "mcp",
-        "mcp": {"url": mcp_url(upstream.port)},
-        "metadata": {"authorization": f"Bearer {product.token('gateway')}"},
-        "tools": {"search_products": {"effect": "read"}},
+        "mcp": {"url": url},
+        "metadata": {"authorization": f"Bearer {token}"},
+        "tools": {SEARCH: {"effect": "read"}},
     }
-    settings = {"workers": [mcp, rest_worker(rig)]}
-    front = product.frontend("front", redis.port, {}, audit=audit, settings=settings)
+    workers = [mcp, rest_worker(rig, service)]
+    front = product.frontend("front", redis.port, {}, audit=audit, more_workers=workers)
 
-    def calling(server: servers.Server, tool: str, **arguments: str) -> Contender:
-        return Contender([server], {}, ("--tool", tool, "--args", json.dumps(arguments)))
+    def through_cloakroom(tool: str, arguments: Json) -> Contender:
+        return replace(calling(front, tool, arguments), behind={"redis": redis.process})
 
+    def through_peer(name: str) -> Contender:
+        return replace(calling(*GATEWAYS[name](rig, url, token, SEARCH), QUERY), takes_tokens=False)
+
+    sku, unique = {"sku": "ABC"}, {"sku": "${unique}", "idempotency_key": "${unique}"}
     return {
-        "nginx": calling(servers.nginx(rig, [upstream.port]), "search_products", query="mug"),
-        "MCP, a READ": calling(front, "search_products", query="mug"),
-        "REST, a READ": calling(front, "get_note", sku="ABC"),
-        "REST, an ACTION": calling(
-            front, "post_note", sku="${unique}", idempotency_key="${unique}"
-        ),
+        "MCP, nginx": calling(servers.nginx(rig, [upstream.port], "nginx-mcp"), SEARCH, QUERY),
+        MCP_READ: through_cloakroom(SEARCH, QUERY),
+        **{f"MCP, {name}": through_peer(name) for name in peers},
+        "REST, nginx": calling(servers.nginx(rig, [service.port], "nginx-rest"), "get_note", sku),
+        "REST, a READ": through_cloakroom("get_note", sku),
+        "REST, an ACTION": through_cloakroom("post_note", unique),
     }
+
+
+def report(rounds: list[dict[str, Figures]], peers: list[str]) -> bool:
+    """Returns whether every target is met."""
+
+    def ratio(row: str, base: str) -> float:
+        ratios = [each[row]["server_cpu_us"] / each[base]["server_cpu_us"] for each in rounds]
+        spread = f"{min(ratios):.1f} to {max(ratios):.1f}"
+        print(f"{row}: {median(ratios):.1f} times the CPU of {base} ({spread})")
+        return median(ratios)
+
+    print("CPU per successful call. Medians of the rounds.\n")
+    columns = {"server_cpu_us": "proxy µs", "redis_cpu_us": "Redis µs", "calls_per_second": "ok/s"}
+    print(f"{'':20}", *(f"{title:>10}" for title in columns.values()))
+    for row, figures in rounds[0].items():
+        cells = (
+            f"{median(each[row][column] for each in rounds):.1f}" if column in figures else "-"
+            for column in columns
+        )
+        print(f"{row:20}", *(f"{cell:>10}" for cell in cells))
+    print(f"\nThe target is at most {MOST_TIMES_NGINX}.")
+    met = [ratio(row, nginx) <= MOST_TIMES_NGINX for row, nginx in BESIDE_NGINX.items()]
+    if peers:
+        print(f"\nThe target is at least {LEAST_TIMES_CLOAKROOM}.")
+        met += [ratio(f"MCP, {name}", MCP_READ) >= LEAST_TIMES_CLOAKROOM for name in peers]
+    return all(met)
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser("loadtest/proxies", description=__doc__)
-    parser.add_argument("--rounds", type=positive, default=5, help="(default: 5)")
-    parser.add_argument("--seconds", type=float, default=2, help="for each run (default: 2)")
-    parser.add_argument("--binaries", type=Path, help="a folder with prebuilt binaries")
+    parser = parser_of_rounds("loadtest/proxies", __doc__, seconds=2)
+    parser.add_argument(
+        "--peers",
+        nargs="*",
+        choices=GATEWAYS,
+        default=list(GATEWAYS),
+        help="installed on demand; with no names, nginx alone",
+    )
+    parser.add_argument(
+        "--peer-connections",
+        type=positive,
+        default=2,
+        help="few keep a peer busy, and more cost it CPU for their sessions",
+    )
     options = parser.parse_args()
     with Rig.open() as rig:
         product = Product(rig, (options.binaries or builds.product()).resolve())
-        rows = contenders(rig, product)
+        rows = contenders(rig, product, options.peers)
+
+        def load(name: str, seconds: float) -> Figures:
+            is_peer = name.removeprefix("MCP, ") in options.peers
+            connections = options.peer_connections if is_peer else options.connections
+            figures = measure(product, rows[name], seconds, ("-c", connections), ())
+            print(f"{name}: {figures['server_cpu_us']:.1f} µs", file=sys.stderr)
+            return figures
+
+        for name in rows:
+            load(name, WARMUP_SECONDS)
         rounds = [
-            {
-                name: measure(product, row, options.seconds, ("-c", 64), ())["server_cpu_us"]
-                for name, row in rows.items()
-            }
-            for _ in range(options.rounds)
+            {name: load(name, options.seconds) for name in rows} for _ in range(options.rounds)
         ]
-    ratios = {name: median(each[name] / each["nginx"] for each in rounds) for name in rows}
-    for name, ratio in ratios.items():
-        print(f"{name:16}{median(each[name] for each in rounds):7.1f} µs{ratio:6.1f} times nginx")
-    return max(ratios.values()) <= MOST_TIMES_NGINX
+    return report(rounds, options.peers)
 
 
 if __name__ == "__main__":

@@ -65,11 +65,13 @@ def ask_redis(port: int, *words: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, timeout=30, check=False).stdout
 
 
-def redis(rig: Rig, *, durable: bool) -> Server:
+def redis(rig: Rig, *, durable: bool, flags: Command = ()) -> Server:
+    """`flags` come last, so they win."""
     port = rig.port()
     command: Command = [
         *("redis-server", "--bind", LOOPBACK, "--port", port, "--dir", rig.directory),
         *("--save", "", "--appendonly", "yes" if durable else "no", "--appendfsync", "always"),
+        *flags,
     ]
     return Server(rig.start("redis", command, lambda: "PONG" in ask_redis(port, "PING")), port)
 
@@ -77,6 +79,8 @@ def redis(rig: Rig, *, durable: bool) -> Server:
 def replica(rig: Rig, primary: Server) -> Server:
     """Returns once the primary counts it as online."""
     port = rig.port()
+    # Otherwise the primary waits five seconds for more replicas to come.
+    ask_redis(primary.port, "CONFIG", "SET", "repl-diskless-sync-delay", "0")
     command: Command = [
         *("redis-server", "--bind", LOOPBACK, "--port", port, "--dir", rig.directory),
         *("--save", "", "--replicaof", LOOPBACK, primary.port),
@@ -88,7 +92,7 @@ def replica(rig: Rig, primary: Server) -> Server:
     return Server(rig.start("redis-replica", command, online), port)
 
 
-def nginx(rig: Rig, upstreams: Sequence[int]) -> Server:
+def nginx(rig: Rig, upstreams: Sequence[int], name: str = "nginx") -> Server:
     """Plain round robin. Its own timeouts are long, so that it never hides a late answer."""
     servers = "".join(f"server {address(upstream)} max_fails=0;" for upstream in upstreams)
     proxy = """
@@ -96,7 +100,7 @@ def nginx(rig: Rig, upstreams: Sequence[int]) -> Server:
         proxy_http_version 1.1;
         proxy_set_header Connection "";
         proxy_set_header Host $http_host;"""
-    return nginx_with(rig, "nginx", f"upstream frontends {{ {servers} keepalive 128; }}", proxy)
+    return nginx_with(rig, name, f"upstream frontends {{ {servers} keepalive 128; }}", proxy)
 
 
 def nginx_with(rig: Rig, name: str, http: str, location: str) -> Server:
@@ -169,11 +173,12 @@ class Product:
         process = self._rig.start(name, command, lambda: get(admin, "/readyz") is not None)
         return Frontend(process, port, admin, config)
 
-    def load(self, ports: Sequence[int], flags: Command) -> Process:
+    def load(self, ports: Sequence[int], flags: Command, *, tokens: bool = True) -> Process:
         """Returns once the load has begun."""
         name = f"tester-{len(self._rig.processes)}"
         urls = [mcp_url(port) for port in ports]
-        command = [self._tester, *urls, "--json", "--config", self._config("tester"), *flags]
+        minting: Command = ("--config", self._config("tester")) if tokens else ()
+        command = [self._tester, *urls, "--json", *minting, *flags]
         log = self._rig.directory / f"{name}.log"
         return self._rig.start(name, command, lambda: "loading:" in log.read_text())
 
