@@ -1,126 +1,76 @@
 """Times each feature, one call at a time, beside a plain add_item. See docs/performance.md."""
 
 import argparse
-import json
+import ctypes
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from itertools import cycle
+from dataclasses import dataclass
+from itertools import chain, cycle
 from pathlib import Path
 from statistics import median
 
-from . import builds, servers
-from .client import Client, result_in
-from .process import PATIENCE_SECONDS, Rig, run_program
-from .servers import Frontend, Json, Product, address, listens
-from .workloads import adding, addition, new_basket, workloads
+from . import builds
+from .bench import Bench, Row, Use
+from .capacity import overload_slow_worker, weigh_listeners
+from .gates import gate_rows
+from .process import Rig, RigError, run_program
+from .sizes import grpc_rows, json_rows
+from .workloads import adding, plain_rows
 
-SAMPLES = builds.REPOSITORY / "loadtest/samples"
 CATALOG = builds.REPOSITORY / "tests/catalog"
-# Calls that each need a token or a handle that the frontend has never seen.
-COLD_CALLS = 300
-LISTENERS = 10_000
-
-
-class Bench:
-    def __init__(self, rig: Rig, binaries: Path, seconds: float) -> None:
-        self.rig, self.product, self.seconds = rig, Product(rig, binaries), seconds
-        self.redis = servers.redis(rig, durable=False)
-        self.shop = self.product.worker("shop")
-        self.sandbox = self.product.worker("sandbox", command="sandbox")
-        port = rig.port()
-        python = builds.TOOLS / "conformance-python/bin/python"
-        command = (python, SAMPLES / "worker.py", address(port))
-        imports = {"PYTHONPATH": str(builds.REPOSITORY / "proto")}
-        rig.start("samples", command, partial(listens, port), imports)
-        self.samples = {
-            "name": "samples",
-            "addresses": [address(port)],
-            "descriptors": str(SAMPLES),
-        }
-        self.baseline = 0.0
-
-    def frontend(self, name: str, *more_workers: Json) -> Frontend:
-        shop = {"name": "shop", "addresses": [address(self.shop.port)]}
-        return self.product.frontend(
-            name,
-            self.redis.port,
-            {},
-            audit=self.rig.directory / f"{name}.audit",
-            settings={
-                "workers": [shop, self.samples, *more_workers],
-                "sandbox": {"addresses": [address(self.sandbox.port)]},
-                "http": {"max_streams": 2 * LISTENERS, "max_connections": 2 * LISTENERS},
-            },
-        )
-
-    def time(
-        self, name: str, pid: int, call: Callable[[], object], most: int = sys.maxsize
-    ) -> None:
-        call()
-        latencies: list[float] = []
-        before, end = cpu_us(pid), time.monotonic() + self.seconds
-        while (began := time.monotonic()) < end and len(latencies) < most - 1:
-            call()
-            latencies.append(time.monotonic() - began)
-        cost = (cpu_us(pid) - before) / len(latencies)
-        self.baseline = self.baseline or cost
-        print(f"{name:38}{cost:10.0f}{cost / self.baseline:10.1f}{median(latencies) * 1e3:10.2f}")
+ELSEWHERE = "loadtest/console times the console's pages, and loadtest/search times search."
+# Two builds take this many turns each, so that both meet the same noise.
+TURNS = 5
 
 
 def cpu_us(pid: int) -> float:
-    """From the scheduler, which counts in nanoseconds where /proc/PID/stat counts ticks."""
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e3
+    """From the process's clock, which counts nanoseconds and includes threads that have ended."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise RigError(f"process {pid} has ended")
+    return time.clock_gettime_ns(clock.value) / 1e3
 
 
-def time_features(bench: Bench) -> None:
-    front, token = bench.frontend("frontend"), bench.product.token
-    pid, client = front.process.child.pid, Client(front.port, token("alice"))
-    bench.time("add_item", pid, adding(client))
-    for name, call in workloads(client, Client(front.port, token("bob"))):
-        bench.time(name, pid, call)
-
-    elsewhere = replace(client, port=bench.frontend("elsewhere").port)
-    baskets = [new_basket(elsewhere) for _ in range(COLD_CALLS)]
-
-    def add_to_next() -> None:
-        client.call("add_item", addition(baskets.pop()))
-
-    bench.time("add_item, with a cold handle", pid, add_to_next, COLD_CALLS)
-
-    tokens, add = [token("alice", f"--ttl={3600 + n}s") for n in range(COLD_CALLS)], adding(client)
-
-    def add_with_next() -> None:
-        client.token = tokens.pop()
-        add()
-
-    bench.time("add_item, with a cold token", pid, add_with_next, COLD_CALLS)
+def repeat(use: Use, seconds: float) -> tuple[float, float]:
+    """The CPU µs of one call and the median milliseconds, after one call that is not counted."""
+    latencies: list[float] = []
+    use.call()
+    before, end = cpu_us(use.pid), time.monotonic() + seconds
+    while not latencies or (time.monotonic() < end and len(latencies) < use.most_calls - 1):
+        began = time.monotonic()
+        result = use.call()
+        latencies.append(time.monotonic() - began)
+        if isinstance(result, dict) and "inputRequests" in result:
+            raise RigError("a call was held for approval, and would be timed as if it had run")
+    return (cpu_us(use.pid) - before) / len(latencies), median(latencies) * 1e3
 
 
-def time_stdio(bench: Bench) -> None:
-    config = bench.rig.directory / "stdio.yaml"
-    shop = {"name": "shop", "addresses": [address(bench.shop.port)]}
-    config.write_text(json.dumps({"workers": [shop]}))
-    command = [str(bench.product.cloakroom), "stdio", "--config", str(config)]
-    pipe, wording = subprocess.PIPE, Client(0, "")
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
+@dataclass
+class Table:
+    """Prints each row as it is timed. A ratio is to the first."""
 
-        def call(tool: str, arguments: Json) -> Json:
-            assert child.stdin and child.stdout
-            message = wording.message("tools/call", {"name": tool, "arguments": arguments})
-            child.stdin.write(message + b"\n")
-            child.stdin.flush()
-            return result_in(child.stdout.readline())
+    seconds: float
+    unit: float = 0
 
-        basket = call("create_basket", {})["structuredContent"]["basket_id"]
-        bench.time("add_item, over stdio", child.pid, lambda: call("add_item", addition(basket)))
+    def time(self, row: Row) -> None:
+        use, beside = row.prepare(), ""
+        if row.in_baseline:
+            other, seconds = row.in_baseline(), self.seconds / TURNS
+            turns = [(repeat(use, seconds), repeat(other, seconds)) for _ in range(TURNS)]
+            cost, latency = (median(ours[index] for ours, _ in turns) for index in (0, 1))
+            ratios = [ours[0] / theirs[0] for ours, theirs in turns]
+            beside = f"{median(theirs[0] for _, theirs in turns):13.0f}"
+            beside += f"  {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        else:
+            cost, latency = repeat(use, self.seconds)
+        self.unit = self.unit or cost
+        print(
+            f"{row.name:44}{cost:10.0f}{cost / self.unit:10.1f}{latency:10.2f}{beside}", flush=True
+        )
 
 
-def time_large_catalog(bench: Bench) -> None:
+def time_large_catalog(bench: Bench, table: Table) -> None:
     folder = bench.rig.directory / "company"
     folder.mkdir()
     generated = subprocess.check_output([sys.executable, CATALOG / "generate.py"])
@@ -130,12 +80,12 @@ def time_large_catalog(bench: Bench) -> None:
     began = time.monotonic()
     plain = bench.frontend("small")
     small = time.monotonic() - began
-    front = bench.frontend("large", company)
+    front = bench.frontend("large", [company])
     large = time.monotonic() - began - small
-    pid, client = front.process.child.pid, Client(front.port, bench.product.token("carol"))
+    pid, client = front.process.child.pid, bench.caller(front)
     # Again, so that the next row has a baseline from the same minute.
-    bench.time("add_item", plain.process.child.pid, adding(replace(client, port=plain.port)))
-    bench.time("add_item, among 2,500 tools", pid, adding(client))
+    table.time(Row("add_item", lambda: bench.use(plain, adding)))
+    table.time(Row("add_item, among 2,500 tools", lambda: Use(pid, adding(client))))
 
     rows = (CATALOG / "queries.tsv").read_text().splitlines()
     queries = cycle(row.split("\t")[0] for row in rows if not row.startswith("#"))
@@ -146,59 +96,38 @@ def time_large_catalog(bench: Bench) -> None:
     began = time.monotonic()
     search()
     first = time.monotonic() - began
-    bench.time("search_tools, among 2,500 tools", pid, search)
+    table.time(Row("search_tools, among 2,500 tools", lambda: Use(pid, search)))
     print(f"\nReady after {small:.2f} s; with 2,500 tools compiled from source, {large:.2f} s.")
     print(f"The first search, which builds the index, took {first * 1e3:.0f} ms.")
     print(f"RSS with 2,500 tools: {front.process.status('VmRSS') / 1024:.0f} MiB.")
 
 
-def weigh_listeners(bench: Bench) -> None:
-    front = bench.frontend("listened")
-    client = Client(front.port, bench.product.token("dave"))
-    wanted = {"resourceSubscriptions": [f"shop://baskets/{new_basket(client)}"]}
-    before = front.process.status("VmRSS")
-    streams = [replace(client) for _ in range(LISTENERS)]
-    responses = [each.send("subscriptions/listen", {"notifications": wanted}) for each in streams]
-    assert all(response.status == 200 for response in responses)
-    each = (front.process.status("VmRSS") - before) / LISTENERS
-    print(f"{LISTENERS:,} idle listeners: {each:.1f} KiB each.")
-
-
-def overload_slow_worker(bench: Bench) -> None:
-    """Here the worker is the limit and the machine has time to spare, as in most deployments."""
-    front = bench.frontend("overloaded")
-
-    def load(seconds: int, *flags: str) -> Json:
-        toil = ("--tool", "toil", "--args", '{"count": 20}', "--timeout", "1s", "--retry-for", "0s")
-        timing = ("--warmup", "0s", "--duration", f"{seconds}s", "--max-errors", "100%")
-        tester = bench.product.load([front.port], [*toil, *timing, *flags])
-        return servers.report_of(tester, seconds + PATIENCE_SECONDS)
-
-    peak = load(3, "--connections", "8")["calls_per_second"]
-    report = load(30, "--connections", "512", "--rate", str(2 * peak))
-    kept = report["calls_per_second"] / peak
-    errors = ", ".join(f"{error['count']} {code}" for code, error in report["errors"].items())
-    print(
-        f"A slow worker at twice its peak of {peak:.0f} a second keeps {kept:.0%}, with {errors}."
-    )
-
-
 def main() -> bool:
-    parser = argparse.ArgumentParser("loadtest/features", description=__doc__)
-    parser.add_argument("--seconds", type=float, default=1, help="for each feature (default: 1)")
-    parser.add_argument("--binaries", type=Path, help="a folder with a prebuilt cloakroom")
+    parser = argparse.ArgumentParser("loadtest/features", description=__doc__, epilog=ELSEWHERE)
+    add = parser.add_argument
+    add("--seconds", type=float, default=1, help="for each feature (default: 1)")
+    add("--binaries", type=Path, help="a folder with cloakroom and cloakroom-loadtest, prebuilt")
+    add("--baseline", type=Path, help="a folder with another build, to time beside the gRPC rows")
+    add(
+        "--only",
+        nargs="+",
+        metavar="WORD",
+        help="only rows whose name has one of these, and no large catalog, listeners or overload",
+    )
     options = parser.parse_args()
     with Rig.open() as rig:
-        bench = Bench(rig, options.binaries or builds.product(), options.seconds)
-        print(f"{'':38}{'CPU µs':>10}{'ratio':>10}{'p50 ms':>10}")
-        for part in (
-            time_features,
-            time_stdio,
-            time_large_catalog,
-            weigh_listeners,
-            overload_slow_worker,
-        ):
-            part(bench)
+        bench = Bench(rig, options.binaries or builds.product(), options.baseline)
+        table, beside = Table(options.seconds), "  baseline µs  over baseline (range)"
+        print(f"{'':44}{'CPU µs':>10}{'ratio':>10}{'p50 ms':>10}{beside if bench.baseline else ''}")
+        table.time(Row("add_item", lambda: bench.use(bench.front, adding)))
+        for row in chain(plain_rows(bench), grpc_rows(bench), json_rows(bench), gate_rows(bench)):
+            if any(word.lower() in row.name.lower() for word in options.only or [""]):
+                table.time(row)
+        if not options.only:
+            time_large_catalog(bench, table)
+            weigh_listeners(bench)
+            overload_slow_worker(bench)
+            print(ELSEWHERE)
     return True
 
 

@@ -1,12 +1,18 @@
-"""One use of each feature, for features.py to repeat."""
+"""One use of each feature that has no size, for features.py to repeat."""
 
+import json
+import subprocess
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from uuid import uuid4
 
-from .client import Client
+from .bench import Bench, Row, Use
+from .client import Client, result_in
 from .servers import Json
+
+# Calls that each need a token or a handle that the frontend has never seen.
+COLD_CALLS = 300
 
 Workload = tuple[str, Callable[[], object]]
 
@@ -28,11 +34,10 @@ def payment() -> Json:
     return {"to": uuid4().hex[:7], "amount_cents": 1, "idempotency_key": uuid4().hex}
 
 
-def approved_payment(client: Client) -> None:
-    arguments = payment()
-    asked = client.call("transfer", arguments)
-    answers = {name: {"action": "accept"} for name in asked["inputRequests"]}
-    client.call("transfer", arguments, requestState=asked["requestState"], inputResponses=answers)
+def approved(client: Client, tool: str, arguments: Json, form: Json | None = None) -> Json:
+    asked = client.call(tool, arguments)
+    answers = {name: {"action": "accept", "content": form or {}} for name in asked["inputRequests"]}
+    return client.call(tool, arguments, requestState=asked["requestState"], inputResponses=answers)
 
 
 def task(client: Client) -> None:
@@ -53,18 +58,8 @@ def workloads(client: Client, tainted: Client) -> Iterator[Workload]:
     yield "tools/list", partial(client.request, "tools/list", {})
     yield "transfer, an ACTION", lambda: call("transfer", payment())
     yield "read_reviews, untrusted", partial(tainted.call, "read_reviews", {"sku": "ABC"})
-    yield "transfer, asked and approved", partial(approved_payment, tainted)
-
-    for size, rows in (("10 KB", 200), ("100 KB", 2000), ("1 MB", 20_000)):
-        yield f"a result of {size}", partial(call, "rows", {"count": rows})
-        yield (
-            f"an untrusted result of {size}",
-            partial(tainted.call, "foreign_rows", {"count": rows}),
-        )
-        table = [{"name": f"row number {n}", "size": n, "ready": True} for n in range(rows)]
-        yield f"arguments of {size}", partial(call, "take_rows", {"rows": table})
-        filled = call("fill", {"count": rows * 50})["structuredContent"]
-        yield f"a write to state of {size}", partial(call, "fill", filled | {"count": rows * 50})
+    tainted.call("read_reviews", {"sku": "ABC"})
+    yield "transfer, asked and approved", lambda: approved(tainted, "transfer", payment())
 
     yield (
         "10 progress events over SSE",
@@ -77,3 +72,53 @@ def workloads(client: Client, tainted: Client) -> Iterator[Workload]:
         f"for (let n = 0; n < 50; n++) await tools.add_item({{basket_id: '{basket}', sku: 'ABC'}})"
     )
     yield "run_code, with 50 add_item", partial(call, "run_code", {"code": code})
+
+
+def cold_handle(bench: Bench) -> Use:
+    client = bench.caller(bench.front)
+    elsewhere = replace(client, port=bench.frontend("elsewhere").port)
+    baskets = [new_basket(elsewhere) for _ in range(COLD_CALLS)]
+    pid = bench.front.process.child.pid
+    return Use(pid, lambda: client.call("add_item", addition(baskets.pop())), COLD_CALLS)
+
+
+def cold_token(bench: Bench) -> Use:
+    tokens = [bench.product.token("cold", f"--ttl={3600 + n}s") for n in range(COLD_CALLS + 1)]
+    client = Client(bench.front.port, tokens.pop())
+    add = adding(client)
+
+    def add_with_next() -> object:
+        client.token = tokens.pop()
+        return add()
+
+    return Use(bench.front.process.child.pid, add_with_next, COLD_CALLS)
+
+
+def stdio_rows(bench: Bench) -> Iterator[Row]:
+    config = bench.rig.directory / "stdio.yaml"
+    config.write_text(json.dumps({"workers": [bench.shop]}))
+    command = [str(bench.product.cloakroom), "stdio", "--config", str(config)]
+    pipe, wording = subprocess.PIPE, Client(0, "")
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
+
+        def call(tool: str, arguments: Json) -> Json:
+            assert child.stdin and child.stdout
+            message = wording.message("tools/call", {"name": tool, "arguments": arguments})
+            child.stdin.write(message + b"\n")
+            child.stdin.flush()
+            return result_in(child.stdout.readline())
+
+        def prepare() -> Use:
+            basket = call("create_basket", {})["structuredContent"]["basket_id"]
+            return Use(child.pid, lambda: call("add_item", addition(basket)))
+
+        yield Row("add_item, over stdio", prepare)
+
+
+def plain_rows(bench: Bench) -> Iterator[Row]:
+    front = bench.front
+    for name, call in workloads(bench.caller(front), bench.caller(front)):
+        yield Row(name, partial(Use, front.process.child.pid, call))
+    yield Row("add_item, with a cold handle", partial(cold_handle, bench))
+    yield Row("add_item, with a cold token", partial(cold_token, bench))
+    yield from stdio_rows(bench)

@@ -43,6 +43,7 @@ def main() -> None:
         "Rows": unary(lambda request, _: table(count_in(request))),
         "ForeignRows": unary(lambda request, _: table(count_in(request))),
         "TakeRows": unary(lambda request, _: b""),
+        "FileRows": unary(lambda request, _: b""),
         "Fill": unary(lambda request, _: box(count_in(request))),
         "Toil": unary(toil),
         "Work": grpc.unary_stream_rpc_method_handler(work),
