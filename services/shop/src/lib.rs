@@ -22,7 +22,8 @@ use cloakroom_worker::Worker;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::{basket::Baskets, catalog::Catalog, ledger::Ledger, payments::Payments};
+pub use crate::{basket::Baskets, catalog::Catalog};
+use crate::{ledger::Ledger, payments::Payments};
 
 /// By default: all three workers, and a ledger that ends with the process.
 #[derive(Clone, Debug, Default)]
