@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use cloakroom_core::{
     error::{CallError, Code},
+    json::Document,
     limits::Limits,
     operation::{Codec, Effect, Kind},
 };
@@ -33,12 +34,15 @@ const PLAIN: &str = "enum E { X = 0; Y = 2; } service S { rpc Do(A) returns (str
 pub fn arguments() -> Target {
     let operation = mirror();
     Target::new(&ARGUMENTS, move |input| {
-        let Ok(json) = serde_json::from_slice(input) else { return };
+        let Ok(json) = serde_json::from_slice::<Document>(input) else { return };
+        if !json.root().is_object() {
+            return;
+        }
         match arguments::read(&operation.shape, &json) {
             Ok(read) => {
                 DynamicMessage::decode(operation.method.input(), &read.canonical[..]).unwrap();
                 let shown = operation.shape.show(&read);
-                let again = arguments::read(&operation.shape, &shown).unwrap();
+                let again = arguments::read(&operation.shape, &shown.clone().into()).unwrap();
                 // A mask of no paths is shown as "", which stands for absent.
                 let has_empty_mask =
                     Value::from(shown.clone()).to_string().contains(r#""mask":"""#);
@@ -77,7 +81,7 @@ pub fn descriptors() -> Target {
         for operation in descriptors.methods().filter_map(operation) {
             assert_eq!(operation.shape.input_schema()["type"], "object");
             jsonschema::validator_for(&operation.shape.input_schema()).unwrap();
-            if let Ok(read) = arguments::read(&operation.shape, &Map::new()) {
+            if let Ok(read) = arguments::read(&operation.shape, &Document::default()) {
                 operation.shape.show(&read);
             }
             if let (Some(schema), Ok(json)) =

@@ -53,9 +53,8 @@ pub fn envelope() -> Target {
                 assert_eq!(plain["id"], serde_json::from_str::<Value>(request.id.get()).unwrap());
                 assert_eq!(plain["params"]["name"].as_str(), request.params.name.as_deref());
                 let given = &plain["params"]["arguments"];
-                let empty =
-                    given.as_array().filter(|list| list.is_empty()).map(|_| Default::default());
-                assert_eq!(given.as_object().cloned().or(empty), request.params.arguments);
+                let read = request.params.arguments.map(|json| json.root().to_value());
+                assert_eq!(Some(given).filter(|given| given.is_object()), read.as_ref());
             }
             (Err(refusal), _) => {
                 assert!(!refusal.body.contains(&b'\n') && refusal.status.is_client_error());

@@ -75,7 +75,7 @@ async fn required_and_output_only_fields_and_bounds_reach_the_schema() {
     ] {
         assert_eq!(schema["properties"][field]["description"], description);
     }
-    let refusal = create.prepare(json!({"book": {}, "shelf": "1"}).as_object().unwrap());
+    let refusal = create.prepare(&(&json!({"book": {}, "shelf": "1"})).into());
     assert_has(&refusal.unwrap_err().cause, "`book.title` is required");
 }
 

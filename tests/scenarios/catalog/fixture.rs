@@ -191,7 +191,7 @@ pub async fn send_in(
     };
     let request = Request {
         operation,
-        arguments: &operation.codec.prepare(arguments.as_object().unwrap()).unwrap(),
+        arguments: &operation.codec.prepare(&(&arguments).into()).unwrap(),
         states: &[],
         session,
         input: None,

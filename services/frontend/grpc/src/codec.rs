@@ -2,6 +2,7 @@
 
 use cloakroom_core::{
     error::CallError,
+    json::Document,
     operation::{Arguments, Codec},
 };
 use serde_json::{Map, Value};
@@ -25,7 +26,7 @@ impl Codec for Shape {
         Shape::whole_output_schema(self)
     }
 
-    fn prepare(&self, json: &Map<String, Value>) -> Result<Arguments, CallError> {
+    fn prepare(&self, json: &Document) -> Result<Arguments, CallError> {
         arguments::read(self, json)
     }
 

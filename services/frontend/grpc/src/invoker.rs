@@ -2,13 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use cloakroom_core::operation::{Answer, Attempt, Effect, Invoker, Kind, Observer, Request};
+use cloakroom_core::{
+    json::Document,
+    operation::{Answer, Attempt, Effect, Invoker, Kind, Observer, Request},
+};
 use cloakroom_upstream::config::Statuses;
 use futures_util::future::BoxFuture;
 use http::uri::PathAndQuery;
 use prost::encoding;
 use prost_reflect::MethodDescriptor;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
@@ -75,14 +78,10 @@ impl Invoker for MethodInvoker {
         self.client.capacity
     }
 
-    fn learn<'a>(
-        &'a self,
-        arguments: &'a Map<String, Value>,
-        deadline: Instant,
-    ) -> BoxFuture<'a, bool> {
+    fn learn<'a>(&'a self, arguments: &'a Document, deadline: Instant) -> BoxFuture<'a, bool> {
         Box::pin(async move {
             let Some(learner) = &self.learner else { return false };
-            learner.learn(&arguments.clone().into(), deadline).await
+            learner.learn(&arguments.root().to_value(), deadline).await
         })
     }
 }

@@ -32,6 +32,11 @@ impl Decimal {
         })
     }
 
+    /// Whether [`Self::parse`] takes a JSON number. Only its exponent can be too long.
+    pub fn fits(number: &str) -> bool {
+        number.split_once(['e', 'E']).is_none_or(|(_, exponent)| exponent.parse::<i32>().is_ok())
+    }
+
     pub fn of(value: &serde_json::Value) -> Option<Self> {
         Self::parse(&value.as_number()?.to_string())
     }

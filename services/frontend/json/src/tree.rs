@@ -2,9 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use cloakroom_core::json::text::{lexemes, unquote};
+use cloakroom_core::json::{Document, Kind, Node};
 use indexmap::IndexMap;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::decimal::Decimal;
@@ -28,36 +27,8 @@ pub enum Json {
 impl Json {
     /// `None` if `text` is not JSON, or is too deep.
     pub fn parse(text: &str) -> Option<Self> {
-        serde_json::from_str::<IgnoredAny>(text).ok()?;
-        let mut rest = lexemes(text).map(|span| &text[span]);
-        Self::build(rest.next()?, &mut rest, MAX_DEPTH)
-    }
-
-    fn build<'a>(
-        first: &str,
-        rest: &mut impl Iterator<Item = &'a str>,
-        room: usize,
-    ) -> Option<Self> {
-        Some(match first {
-            "null" => Self::Null,
-            "true" | "false" => Self::Bool(first == "true"),
-            "[" => {
-                let (mut items, room) = (Vec::new(), room.checked_sub(1)?);
-                while let Some(item) = rest.next().filter(|lexeme| *lexeme != "]") {
-                    items.push(Self::build(item, rest, room)?);
-                }
-                Self::List(items)
-            }
-            "{" => {
-                let (mut members, room) = (Members::new(), room.checked_sub(1)?);
-                while let Some(name) = rest.next().filter(|lexeme| *lexeme != "}") {
-                    members.insert(unquote(name)?.into(), Self::build(rest.next()?, rest, room)?);
-                }
-                Self::Object(members)
-            }
-            _ if first.starts_with('"') => Self::String(unquote(first)?.into()),
-            _ => Self::Number(Decimal::parse(first).map(|_| first.into())?),
-        })
+        let json = Self::from(Document::parse(text).ok()?.root());
+        (json.depth() <= MAX_DEPTH).then_some(json)
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -155,6 +126,23 @@ impl Json {
             _ => self.to_value(),
         }
     }
+}
+
+impl From<Node<'_>> for Json {
+    fn from(node: Node<'_>) -> Self {
+        match node.kind() {
+            Kind::Null => Self::Null,
+            Kind::Bool => Self::Bool(node.text() == "true"),
+            Kind::Number if Decimal::fits(node.text()) => Self::Number(node.text().into()),
+            Kind::Number | Kind::String => Self::String(node.text().into()),
+            Kind::List => Self::List(node.items().map(Self::from).collect()),
+            Kind::Object => Self::Object(members(node)),
+        }
+    }
+}
+
+pub fn members(object: Node<'_>) -> Members {
+    object.members().map(|(name, value)| (name.into(), value.into())).collect()
 }
 
 impl From<&Value> for Json {

@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use cloakroom_core::{
-    json::has_float,
-    operation::{Operation, Task},
-};
+use cloakroom_core::operation::{Operation, Task};
 use cloakroom_engine::{builtin::call_tool, catalog::Catalog, pipeline::Resumption};
 
 use crate::{
@@ -17,7 +14,7 @@ use crate::{
     headers,
     id::is_id,
     legacy,
-    message::{Meta, Params, arguments_text},
+    message::{Meta, Params},
     notices::NoticeFilter,
     options::{caller, checked_answers, hints, trace},
     response::Responder,
@@ -39,7 +36,7 @@ pub fn start(
         headers::check_arguments(all, &target.operation, &target.arguments)?;
     }
     // After the headers, which a client derives from the tool that it names.
-    let was_wrapped = call_tool::unwrap(
+    call_tool::unwrap(
         catalog,
         context.pipeline.controls(),
         &mut target.operation,
@@ -54,12 +51,6 @@ pub fn start(
     let encoder = ResponseEncoder { responder, operation, uri, trace: trace.clone() };
 
     let mut call = target.into_call(&caller(info, &meta)?, info.received_at, trace);
-    if call.operation.codec.keeps_numbers() && call.arguments.values().any(has_float) {
-        call.arguments_text = arguments_text(params.source).map(|text| match was_wrapped {
-            true => call_tool::unwrap_text(text, &call.arguments).into(),
-            false => text.into(),
-        });
-    }
     call.abilities = client.abilities;
     call.hints = hints(info, &mut meta)?;
     if modern {

@@ -4,9 +4,12 @@
 use std::{borrow::Cow, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use cloakroom_core::operation::Operation;
+use cloakroom_core::{
+    json::{Document, Node},
+    operation::Operation,
+};
 use http::{HeaderMap, HeaderName, header::AsHeaderName};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{error::RpcError, message::Request};
 
@@ -60,11 +63,12 @@ pub fn check_routing(headers: &HeaderMap, request: &Request<'_>) -> Result<(), R
 pub fn check_arguments(
     headers: &HeaderMap,
     tool: &Operation,
-    arguments: &Map<String, Value>,
+    arguments: &Document,
 ) -> Result<(), RpcError> {
     for (argument, suffix) in &tool.signature.headers {
         let name = format!("Mcp-Param-{suffix}");
-        let agree = match (decoded(headers, name.as_str())?, arguments.get(argument)) {
+        let value = arguments.root().get(argument).map(Node::to_value);
+        let agree = match (decoded(headers, name.as_str())?, &value) {
             (header, None | Some(Value::Null)) => header.is_none(),
             (Some(header), Some(Value::String(text))) => header == **text,
             (Some(header), Some(Value::Bool(flag))) => header.parse() == Ok(*flag),

@@ -2,8 +2,14 @@
 
 use std::{borrow::Cow, fmt::Display, ops::Deref};
 
-use cloakroom_core::json::text::{MAX_VALUES, has_too_many_values};
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use cloakroom_core::json::{
+    Document, Kind,
+    text::{MAX_VALUES, has_too_many_values},
+};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, IgnoredAny},
+};
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
@@ -43,8 +49,8 @@ pub struct Params<'a> {
     pub meta: Option<Meta<'a>>,
     pub name: Option<Text<'a>>,
     pub uri: Option<Text<'a>>,
-    #[serde(deserialize_with = "object")]
-    pub arguments: Option<Map<String, Value>>,
+    #[serde(deserialize_with = "arguments")]
+    pub arguments: Option<Document>,
     #[serde(deserialize_with = "object")]
     pub input_responses: Option<Map<String, Value>>,
     pub request_state: Option<String>,
@@ -59,19 +65,6 @@ pub struct Params<'a> {
     pub protocol_version: Option<Text<'a>>,
     pub capabilities: Option<Capabilities>,
     pub level: Option<Severity>,
-    /// The whole message.
-    #[serde(skip)]
-    pub source: &'a str,
-}
-
-/// The text of the arguments in `message`. This is a second pass, which few calls need.
-pub fn arguments_text(message: &str) -> Option<&str> {
-    #[derive(Deserialize)]
-    struct Written<'a> {
-        #[serde(borrow)]
-        arguments: &'a RawValue,
-    }
-    Some(serde_json::from_str::<Envelope<Written>>(message).ok()?.params?.arguments.get())
 }
 
 #[derive(Default, Deserialize)]
@@ -135,7 +128,15 @@ pub fn object<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Map<String, V
         Value::Object(object) => Ok(Some(object)),
         Value::Array(items) if items.is_empty() => Ok(Some(Map::new())),
         Value::Null => Ok(None),
-        _ => Err(serde::de::Error::custom("expected an object")),
+        _ => Err(Error::custom("expected an object")),
+    }
+}
+
+fn arguments<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Document>, D::Error> {
+    match Option::<Document>::deserialize(json)? {
+        Some(object) if object.root().kind() == Kind::Object => Ok(Some(object)),
+        Some(other) if !other.root().is_object() => Err(Error::custom("expected an object")),
+        _ => Ok(None),
     }
 }
 
@@ -147,7 +148,7 @@ impl<'a> Message<'a> {
         }
         match text.trim_ascii_start().as_bytes().first() {
             Some(b'{') => match serde_json::from_str(text) {
-                Ok(envelope) => Self::classify(envelope, text),
+                Ok(envelope) => Self::classify(envelope),
                 Err(error) => Self::diagnose(text, error),
             },
             Some(b'[') => {
@@ -170,7 +171,7 @@ impl<'a> Message<'a> {
         }
     }
 
-    fn classify(envelope: Envelope<'a, Params<'a>>, source: &'a str) -> Result<Self, Response> {
+    fn classify(envelope: Envelope<'a, Params<'a>>) -> Result<Self, Response> {
         let Envelope { jsonrpc, id, method, params, result, error } = envelope;
         let refuse = |why| Responder::unversioned(id).error(RpcError::invalid_request(why));
         if jsonrpc.as_deref() != Some("2.0") {
@@ -179,7 +180,7 @@ impl<'a> Message<'a> {
         if id.is_some_and(|id| !is_id(id)) {
             return Err(refuse("`id` must be an integer, or a string of at most 1 KiB."));
         }
-        let params = Params { source, ..params.unwrap_or_default() };
+        let params = params.unwrap_or_default();
         match (id, method) {
             (Some(id), Some(method)) => Ok(Self::Request(Request { id, method, params })),
             (None, Some(method)) => Ok(match (&*method, params.request_id) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cloakroom_core::{
     caller::Caller,
+    json::Document,
     operation::{Kind, Operation},
     trace::Trace,
 };
@@ -27,13 +28,13 @@ const MAX_URI_BYTES: usize = 64 * 1024;
 /// The operation that a request names, with its arguments.
 pub struct Target {
     pub operation: Arc<Operation>,
-    pub arguments: Map<String, Value>,
+    pub arguments: Document,
     /// The resource to read, or empty.
     pub uri: String,
 }
 
 impl Target {
-    fn new(operation: &Arc<Operation>, arguments: Map<String, Value>) -> Self {
+    fn new(operation: &Arc<Operation>, arguments: Document) -> Self {
         Self { operation: operation.clone(), arguments, uri: String::new() }
     }
 
@@ -64,7 +65,7 @@ impl Target {
         }
         let (resource, arguments) =
             catalog.resource(uri).ok_or_else(|| unknown("resource", uri))?;
-        Ok(Self { uri: uri.to_owned(), ..Self::new(resource, arguments) })
+        Ok(Self { uri: uri.to_owned(), ..Self::new(resource, arguments.into()) })
     }
 
     /// `None` if the prompt or template makes no suggestions.
@@ -108,7 +109,7 @@ impl Target {
         ]);
         Ok(match &subject.kind {
             Kind::Prompt { complete } | Kind::Resource { complete, .. } => {
-                complete.as_ref().map(|complete| Self::new(complete, arguments))
+                complete.as_ref().map(|complete| Self::new(complete, arguments.into()))
             }
             Kind::Tool | Kind::Completion => None,
         })
@@ -119,7 +120,6 @@ impl Target {
         Call {
             operation: self.operation,
             arguments: self.arguments,
-            arguments_text: None,
             caller: caller.clone(),
             abilities: Default::default(),
             hints: Hints::default(),

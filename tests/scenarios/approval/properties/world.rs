@@ -6,7 +6,8 @@ use std::{
 };
 
 use cloakroom_core::{
-    caller::Caller, error::CallError, operation::*, output::Output, signing::Keys, trace::Trace,
+    caller::Caller, error::CallError, json::Document, operation::*, output::Output, signing::Keys,
+    trace::Trace,
 };
 use cloakroom_engine::{
     approvals,
@@ -201,9 +202,8 @@ impl World {
         let key = repeat.key.to_string();
         let arguments = json!({"call": repeat.call, "key": (!repeat.from_host).then_some(&key)});
         Call {
-            arguments_text: None,
             operation: self.operation.clone(),
-            arguments: serde_json::from_value(arguments).unwrap(),
+            arguments: (&arguments).into(),
             caller: Caller::new("alice", "").into(),
             abilities: Abilities { form: repeat.form, ..Default::default() },
             hints: Hints {
@@ -269,7 +269,8 @@ impl Codec for Shared {
         None
     }
 
-    fn prepare(&self, json: &Map<String, Value>) -> Result<Arguments, CallError> {
+    fn prepare(&self, json: &Document) -> Result<Arguments, CallError> {
+        let json = json.root().to_value();
         let canonical = vec![json["call"].as_u64().unwrap() as u8];
         Ok(Arguments { canonical, key: json["key"].as_str().map(Into::into), ..Default::default() })
     }

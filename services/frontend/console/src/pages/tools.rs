@@ -6,6 +6,7 @@ use axum::{extract::Path, response::Redirect};
 use cloakroom_core::{
     caller::{Caller, Scopes},
     catalog::{Entry, Problem, Severity},
+    json::Document,
     operation::{KEY_ARGUMENT, Operation},
     time::Timestamp,
     trace::Trace,
@@ -81,18 +82,14 @@ pub async fn run(Path(name): Path<String>, Admin(visitor): Admin) -> Result {
     let operation = visitor.console.registry.current().tool(&name).cloned().ok_or_else(missing)?;
     let fields = schema_form::fields(&operation.codec.input_schema(), &visitor.fields);
     let result = match schema_form::arguments(&fields) {
-        Ok(arguments) => call(&visitor, operation, arguments).await,
+        Ok(arguments) => call(&visitor, operation, arguments.into()).await,
         Err(cause) => json!({ "outcome": "invalid_argument", "cause": cause }),
     };
     page(&visitor, &name, &visitor.fields, result).await
 }
 
 /// Calls as the operator, through the pipeline that every call takes.
-async fn call(
-    visitor: &Visitor,
-    mut operation: Arc<Operation>,
-    mut arguments: Map<String, Value>,
-) -> Value {
+async fn call(visitor: &Visitor, mut operation: Arc<Operation>, mut arguments: Document) -> Value {
     let (catalog, pipeline) = (visitor.console.registry.current(), &visitor.console.pipeline);
     call_tool::unwrap(&catalog, pipeline.controls(), &mut operation, &mut arguments);
     let caller = Caller {
@@ -106,7 +103,6 @@ async fn call(
     let call = Call {
         operation,
         arguments,
-        arguments_text: None,
         caller: Arc::new(caller),
         abilities: Default::default(),
         hints: Default::default(),

@@ -3,7 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use super::ArgumentError;
-use crate::operation::{HandleField, KEY_ARGUMENT, KEY_NAMES};
+use crate::{
+    json::Node,
+    operation::{HandleField, KEY_ARGUMENT, KEY_NAMES},
+};
 
 const MAX_KEY_BYTES: usize = 256;
 
@@ -28,7 +31,7 @@ pub fn handle_names(handle: &HandleField) -> [&str; 2] {
 
 pub fn handles(
     loads: &[HandleField],
-    json: &Map<String, Value>,
+    json: Node<'_>,
 ) -> Result<Vec<Option<String>>, ArgumentError> {
     let handle = |load: &HandleField| match text(json, handle_names(load))?.map(str::trim) {
         None if !load.optional => {
@@ -40,7 +43,7 @@ pub fn handles(
     loads.iter().map(handle).collect()
 }
 
-pub fn key(json: &Map<String, Value>) -> Result<Option<&str>, ArgumentError> {
+pub fn key(json: Node<'_>) -> Result<Option<&str>, ArgumentError> {
     match text(json, KEY_NAMES)? {
         Some(key) if key.len() > MAX_KEY_BYTES => {
             Err(ArgumentError::new(format!("must be at most {MAX_KEY_BYTES} bytes long"))
@@ -51,18 +54,13 @@ pub fn key(json: &Map<String, Value>) -> Result<Option<&str>, ArgumentError> {
 }
 
 /// One of the frontend's own arguments, under either of its names. A blank one is absent.
-fn text<'a>(
-    json: &'a Map<String, Value>,
-    names: [&str; 2],
-) -> Result<Option<&'a str>, ArgumentError> {
+fn text<'a>(json: Node<'a>, names: [&str; 2]) -> Result<Option<&'a str>, ArgumentError> {
     let mut found = None;
-    for (name, value) in json.iter().filter(|(name, _)| names.contains(&name.as_str())) {
-        match value {
-            Value::Null => {}
-            Value::String(text) if text.trim().is_empty() => {}
-            Value::String(text) if found.is_none() => found = Some(text.as_str()),
-            Value::String(_) => return Err(ArgumentError::twice(names)),
-            _ => return Err(ArgumentError::expected("a string", value).at(name)),
+    for name in &names[..if names[0] == names[1] { 1 } else { 2 }] {
+        let Some(value) = json.get(name).filter(|value| !value.is_blank()) else { continue };
+        let expected = || ArgumentError::expected("a string", &value.to_value()).at(name);
+        if found.replace(value.as_str().ok_or_else(expected)?).is_some() {
+            return Err(ArgumentError::twice(names));
         }
     }
     Ok(found)

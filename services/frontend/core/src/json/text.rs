@@ -10,47 +10,92 @@ pub const MAX_VALUES: usize = 500_000;
 /// Roughly what one value takes in a tree.
 pub const VALUE_BYTES: usize = 128;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lexeme {
+    Open,
+    Close,
+    PlainString,
+    EscapedString,
+    /// A number, `true`, `false` or `null`.
+    Literal,
+}
+
 /// How many values and keys `json` holds. Of malformed text, no fewer than a parser would build.
 pub fn count_values(json: &[u8]) -> usize {
-    tokens(json, |_| 1).count()
+    lex(json).filter(|(lexeme, _)| *lexeme != Lexeme::Close).count()
+}
+
+/// No less than [`count_values`] of well-formed text, and far quicker. Every value but the first
+/// follows a mark that this counts, but so may a word in a string.
+pub fn most_values(json: &[u8]) -> usize {
+    // Sums that fit a byte, with no branch, are what the compiler turns into vector instructions.
+    let is_mark = |byte: u8| (byte == b',') | (byte == b':') | (byte == b'[') | (byte == b'{');
+    let marks = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(is_mark(byte))).sum::<u8>();
+    1 + json.chunks(128).map(|chunk| usize::from(marks(chunk))).sum::<usize>()
 }
 
 pub fn has_too_many_values(json: &str) -> bool {
-    // Every value but the first follows one of these, and they are far quicker to count.
-    let most = || 1 + json.bytes().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{')).count();
-    json.len() > MAX_VALUES && most() > MAX_VALUES && count_values(json.as_bytes()) > MAX_VALUES
+    let json = json.as_bytes();
+    json.len() > MAX_VALUES && most_values(json) > MAX_VALUES && count_values(json) > MAX_VALUES
 }
 
 /// Every key, string and number in well-formed `json`, with escapes undone.
 pub fn texts(json: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    tokens(json.as_bytes(), |_| 1).filter_map(|span| match &json[span] {
-        number if number.starts_with(|c| matches!(c, '-' | '0'..='9')) => Some(number.into()),
-        other => unquote(other),
+    lex(json.as_bytes()).filter_map(|(lexeme, span)| match lexeme {
+        Lexeme::PlainString => Some(json[span.start + 1..span.end - 1].into()),
+        Lexeme::EscapedString => unquote(&json[span]),
+        Lexeme::Literal if matches!(json.as_bytes()[span.start], b'-' | b'0'..=b'9') => {
+            Some(json[span].into())
+        }
+        Lexeme::Literal | Lexeme::Open | Lexeme::Close => None,
     })
 }
 
 /// The items of a well-formed list, or an object's keys and values in turn, each as it is written.
 pub fn children(json: &str) -> impl Iterator<Item = &str> {
-    let inside = json.strip_prefix(['[', '{']).unwrap_or_default();
-    tokens(inside.as_bytes(), container_length).map(|span| &inside[span])
+    let mut rest = json.strip_prefix(['[', '{']).unwrap_or_default();
+    iter::from_fn(move || {
+        let (lexeme, span) = lex(rest.as_bytes()).next()?;
+        let child = match lexeme {
+            Lexeme::Close => return None,
+            Lexeme::Open => container(&rest[span.start..]),
+            _ => &rest[span.clone()],
+        };
+        rest = &rest[span.start + child.len()..];
+        Some(child)
+    })
 }
 
-/// Where each string, literal and bracket of well-formed `json` is.
-pub fn lexemes(json: &str) -> impl Iterator<Item = Range<usize>> {
-    let (json, mut end) = (json.as_bytes(), 0);
+/// Each string, literal and bracket of `json`, and where it is.
+#[inline]
+pub fn lex(json: &[u8]) -> impl Iterator<Item = (Lexeme, Range<usize>)> {
+    let separates = |byte: &u8| matches!(byte, b',' | b':' | ..=b' ');
+    let mut end = 0;
     iter::from_fn(move || {
-        let start = end + json[end..].iter().position(|b| !matches!(b, b',' | b':' | ..=b' '))?;
+        let start = end + json[end..].iter().position(|byte| !separates(byte))?;
         let rest = &json[start..];
-        let length =
-            if matches!(rest[0], b']' | b'}') { 1 } else { tokens(rest, |_| 1).next()?.end };
+        let (lexeme, length) = match rest[0] {
+            b'[' | b'{' => (Lexeme::Open, 1),
+            b']' | b'}' => (Lexeme::Close, 1),
+            b'"' => string(rest),
+            _ => {
+                let ends = |byte: &u8| separates(byte) || matches!(byte, b']' | b'}');
+                (Lexeme::Literal, rest.iter().position(ends).unwrap_or(rest.len()))
+            }
+        };
         end = start + length;
-        Some(start..end)
+        Some((lexeme, start..end))
     })
 }
 
 /// The list or object that `json` begins with.
 pub fn container(json: &str) -> &str {
-    &json[..container_length(json.as_bytes())]
+    let mut depth = 0;
+    let last = lex(json.as_bytes()).find(|(lexeme, _)| {
+        depth += i64::from(*lexeme == Lexeme::Open) - i64::from(*lexeme == Lexeme::Close);
+        depth == 0
+    });
+    last.map_or(json, |(_, span)| &json[..span.end])
 }
 
 /// The text of a JSON string.
@@ -61,47 +106,17 @@ pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
     }
 }
 
-/// Where each string and literal is, and each opening bracket with as much as `opening` takes.
-fn tokens(json: &[u8], opening: impl Fn(&[u8]) -> usize) -> impl Iterator<Item = Range<usize>> {
-    let separates = |byte: &u8| matches!(byte, b',' | b':' | b']' | b'}' | ..=b' ');
-    let mut end = 0;
-    iter::from_fn(move || {
-        let start = end + json[end..].iter().position(|byte| !separates(byte))?;
-        let rest = &json[start..];
-        end = start
-            + match rest[0] {
-                b'[' | b'{' => opening(rest),
-                b'"' => string_length(rest),
-                _ => rest.iter().position(separates).unwrap_or(rest.len()),
-            };
-        Some(start..end)
-    })
-}
-
-fn container_length(json: &[u8]) -> usize {
-    let (mut at, mut depth) = (0, 0usize);
-    while let Some(byte) = json.get(at) {
-        match byte {
-            b'"' => at += string_length(&json[at..]) - 1,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' if depth == 1 => return at + 1,
-            b']' | b'}' => depth -= 1,
-            _ => {}
-        }
-        at += 1;
-    }
-    json.len()
-}
-
-fn string_length(json: &[u8]) -> usize {
-    let mut at = 1;
+/// The string that `json` begins with, and its length.
+#[inline]
+fn string(json: &[u8]) -> (Lexeme, usize) {
+    let (mut lexeme, mut at) = (Lexeme::PlainString, 1);
     while let Some(offset) = json.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
         if json[at + offset] == b'"' {
-            return at + offset + 1;
+            return (lexeme, at + offset + 1);
         }
-        at += offset + 2;
+        (lexeme, at) = (Lexeme::EscapedString, at + offset + 2);
     }
-    json.len()
+    (Lexeme::EscapedString, json.len())
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::error::CallError;
+use crate::{error::CallError, json::Document};
 
 /// Ends the description of a type whose fields a listed input schema leaves out. A list that has
 /// these words also has `search_tools`.
@@ -26,18 +26,8 @@ pub trait Codec: Send + Sync {
         self.output_schema()
     }
 
-    fn prepare(&self, json: &Map<String, Value>) -> Result<Arguments, CallError>;
-
-    /// Whether a number with a fraction, or past 64 bits, reaches the worker digit for digit. A
-    /// `Value` rounds those, so a call that has one goes to [`Self::prepare_text`].
-    fn keeps_numbers(&self) -> bool {
-        false
-    }
-
-    /// `text` is the JSON that `json` was parsed from.
-    fn prepare_text(&self, json: &Map<String, Value>, _text: &str) -> Result<Arguments, CallError> {
-        self.prepare(json)
-    }
+    /// `json` is an object.
+    fn prepare(&self, json: &Document) -> Result<Arguments, CallError>;
 
     /// The arguments of a preview, which is given handles and no data.
     fn prepare_preview(&self) -> Result<Arguments, CallError>;

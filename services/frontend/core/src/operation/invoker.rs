@@ -13,6 +13,7 @@ use crate::{
     assertions::Assertions,
     caller::Caller,
     error::CallError,
+    json::Document,
     output::{Notice, Output},
     trace::Trace,
 };
@@ -40,11 +41,7 @@ pub trait Invoker: Send + Sync {
 
     /// Asks the worker about types that `arguments` name and the codec does not know. Returns
     /// whether the codec knows more now, so that it may accept what it refused.
-    fn learn<'a>(
-        &'a self,
-        _arguments: &'a serde_json::Map<String, serde_json::Value>,
-        _deadline: Instant,
-    ) -> BoxFuture<'a, bool> {
+    fn learn<'a>(&'a self, _arguments: &'a Document, _deadline: Instant) -> BoxFuture<'a, bool> {
         Box::pin(async { false })
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use crate::json::Document;
 
 use super::SessionUse;
 
@@ -73,7 +73,6 @@ pub enum KeySource {
 }
 
 /// Whether `arguments` fill in `idempotency_key`, for callers that would otherwise supply one.
-pub fn has_key(arguments: &Map<String, Value>) -> bool {
-    let is_blank = |value: &Value| value.as_str().map_or(value.is_null(), |s| s.trim().is_empty());
-    KEY_NAMES.iter().filter_map(|name| arguments.get(*name)).any(|value| !is_blank(value))
+pub fn has_key(arguments: &Document) -> bool {
+    KEY_NAMES.iter().filter_map(|name| arguments.root().get(name)).any(|value| !value.is_blank())
 }

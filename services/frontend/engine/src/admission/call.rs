@@ -5,7 +5,7 @@ use std::time::Duration;
 use cloakroom_core::{
     caller::Principal,
     error::CallError,
-    json::text::VALUE_BYTES,
+    json::{Document, text::VALUE_BYTES},
     operation::{ACTION_REPLY_BYTES, Effect, Operation, ReplyMemory, SMALL_REPLY_BYTES},
 };
 use futures_util::future::BoxFuture;
@@ -68,10 +68,12 @@ impl<'a> CallMemory<'a> {
     pub async fn begin(
         &self,
         operation: &Operation,
-        arguments: &[&Map<String, Value>],
+        arguments: &Document,
+        answers: &Map<String, Value>,
         deadline: Instant,
     ) -> Result<(), CallError> {
-        self.held.lock().arguments = arguments.iter().map(|object| weight(object)).sum();
+        self.held.lock().arguments =
+            weight(arguments) + answers.values().map(|it| weight(&it.into())).sum::<usize>();
         if self.is_action {
             self.held.lock().read_by = Some(deadline - (deadline - Instant::now()) / 4);
         }
@@ -261,18 +263,8 @@ impl ReplyMemory for CallMemory<'_> {
     }
 }
 
-/// What one copy of `object` takes. The tree is copied less often than its text, so its nodes
-/// count for a part of their size.
-fn weight(object: &Map<String, Value>) -> usize {
-    const NODE_BYTES: usize = 2 * VALUE_BYTES / COPIES;
-    fn of_value(value: &Value) -> usize {
-        NODE_BYTES
-            + match value {
-                Value::String(text) => text.len(),
-                Value::Array(items) => items.iter().map(of_value).sum(),
-                Value::Object(object) => weight(object),
-                Value::Null | Value::Bool(_) | Value::Number(_) => 0,
-            }
-    }
-    object.iter().map(|(name, value)| NODE_BYTES + name.len() + of_value(value)).sum()
+/// What one copy of `json` takes. A codec may build a tree of it, but that is copied less often than
+/// the text, so its nodes count for a part of their size.
+fn weight(json: &Document) -> usize {
+    json.root().text().len() + json.count() * (2 * VALUE_BYTES / COPIES)
 }

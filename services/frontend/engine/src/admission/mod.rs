@@ -18,7 +18,7 @@ use std::{sync::Arc, time::Duration};
 use cloakroom_core::{
     caller::Principal,
     error::CallError,
-    json::text::{VALUE_BYTES, count_values},
+    json::text::{MAX_VALUES, VALUE_BYTES, most_values},
 };
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
@@ -237,8 +237,8 @@ pub fn request_bytes(length: usize) -> usize {
     OVERHEAD + length * if length <= SHORT_JSON_BYTES { 16 } else { 2 }
 }
 
-/// What a request takes once its `json` is parsed.
+/// The most that a request takes once its `json` is parsed.
 pub fn parsed_bytes(json: &[u8]) -> usize {
-    let values = if json.len() <= SHORT_JSON_BYTES { 0 } else { count_values(json) };
+    let values = if json.len() <= SHORT_JSON_BYTES { 0 } else { most_values(json).min(MAX_VALUES) };
     request_bytes(json.len()) + values * VALUE_BYTES
 }

@@ -7,13 +7,12 @@ use std::sync::Arc;
 
 use cloakroom_core::{
     error::CallError,
-    json::text::{children, has_too_many_values, unquote},
-    operation::{KEY_ARGUMENT, KEY_NAMES, KeySource, Operation, has_key},
+    json::{Document, Kind, Node, text::has_too_many_values},
+    operation::{KEY_ARGUMENT, KeySource, Operation, has_key},
 };
 use cloakroom_proto::builtin::CallToolRequest;
 use futures_util::future::BoxFuture;
 use prost::Message;
-use serde_json::{Map, Value};
 
 use super::{name_in_signature, request};
 use crate::{
@@ -28,54 +27,37 @@ pub(super) struct CallTool {
     pub registry: Arc<Registry>,
 }
 
-/// If `operation` is `call_tool`, puts the call that it holds in its place. Returns whether it did.
+/// If `operation` is `call_tool`, puts the call that it holds in its place.
 pub fn unwrap(
     catalog: &Catalog,
     controls: &Controls,
     operation: &mut Arc<Operation>,
-    arguments: &mut Map<String, Value>,
-) -> bool {
-    if !is_call_tool(operation) || controls.check_enabled(operation).is_err() {
-        return false;
+    arguments: &mut Document,
+) {
+    if is_call_tool(operation)
+        && controls.check_enabled(operation).is_ok()
+        && let Some(inner) = inner_call(catalog, operation, arguments)
+    {
+        (*operation, *arguments) = inner;
     }
-    // These skip our own codec, which would round large integers.
-    let mut given = arguments.shift_remove(ARGUMENTS).unwrap_or_default();
-    let unwrapped = operation.codec.prepare(arguments).ok().and_then(|outer| {
-        let CallToolRequest { name, .. } = Message::decode(outer.canonical.as_slice()).ok()?;
-        Some((target(catalog, &name)?, outer.key, take_object(&mut given)?))
-    });
-    let Some((tool, key, mut inner)) = unwrapped else {
-        arguments.insert(ARGUMENTS.into(), given);
-        return false;
-    };
-    if let (Some(key), KeySource::Argument { .. }) = (key, tool.signature.key)
+}
+
+fn inner_call(
+    catalog: &Catalog,
+    call_tool: &Operation,
+    arguments: &Document,
+) -> Option<(Arc<Operation>, Document)> {
+    // The inner arguments skip our own codec, which would round large integers.
+    let outer = call_tool.codec.prepare(&arguments.with(ARGUMENTS, None)).ok()?;
+    let CallToolRequest { name, .. } = Message::decode(outer.canonical.as_slice()).ok()?;
+    let tool = target(catalog, &name)?;
+    let mut inner = object(arguments.root().get(ARGUMENTS))?;
+    if let (Some(key), KeySource::Argument { .. }) = (outer.key, tool.signature.key)
         && !has_key(&inner)
     {
-        inner.insert(KEY_ARGUMENT.into(), String::from_utf8_lossy(&key).into());
+        inner = inner.with(KEY_ARGUMENT, Some(&String::from_utf8_lossy(&key)));
     }
-    (*operation, *arguments) = (tool.clone(), inner);
-    true
-}
-
-/// The arguments that [`unwrap`] gave, with their numbers as they are written in `text`, which is
-/// that of `call_tool`'s own arguments.
-pub fn unwrap_text(text: &str, unwrapped: &Map<String, Value>) -> String {
-    let inner =
-        members(text).filter(|(name, _)| unquote(name).is_some_and(|it| it == ARGUMENTS)).last();
-    let inner = inner.map_or("", |(_, value)| value);
-    let inner = unquote(inner).unwrap_or(inner.into());
-    let data = members(inner.trim())
-        .filter(|(name, _)| unquote(name).is_none_or(|it| !KEY_NAMES.contains(&&*it)));
-    let keys =
-        KEY_NAMES.iter().filter_map(|name| Some(format!("\"{name}\":{}", unwrapped.get(*name)?)));
-    let all = data.map(|(name, value)| format!("{name}:{value}")).chain(keys);
-    format!("{{{}}}", Vec::from_iter(all).join(","))
-}
-
-/// The names and values of a well-formed object, as they are written.
-fn members(object: &str) -> impl Iterator<Item = (&str, &str)> {
-    let mut parts = children(object);
-    std::iter::from_fn(move || parts.next().zip(parts.next()))
+    Some((tool.clone(), inner))
 }
 
 impl BuiltinTool for CallTool {
@@ -101,35 +83,14 @@ fn target<'a>(catalog: &'a Catalog, name: &str) -> Option<&'a Arc<Operation>> {
     catalog.tool(name_in_signature(name).unwrap_or(name)).filter(|tool| !is_call_tool(tool))
 }
 
-/// Reads it as any argument that is an object is read. What is no object is left as it was.
-fn take_object(value: &mut Value) -> Option<Map<String, Value>> {
-    match value {
-        Value::Object(object) => Some(std::mem::take(object)),
-        Value::Null => Some(Map::new()),
-        Value::Array(items) if items.is_empty() => Some(Map::new()),
-        Value::String(text) if text.trim().is_empty() => Some(Map::new()),
-        Value::String(text) if !has_too_many_values(text) => serde_json::from_str(text).ok(),
-        _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::unwrap_text;
-
-    #[test]
-    fn the_inner_text_keeps_its_numbers_and_gains_the_key() {
-        let inner = r#" {"idempotency_key": "", "price": 0.10000000000000000001, "at": [1.0]}"#;
-        let unwrapped = json!({"idempotency_key": "k"});
-        for written in [inner.to_owned(), json!(inner).to_string()] {
-            let text =
-                format!(r#"{{"name": "buy", "arguments": {written}, "idempotency_key": "k"}}"#);
-            assert_eq!(
-                unwrap_text(&text, unwrapped.as_object().unwrap()),
-                r#"{"price":0.10000000000000000001,"at":[1.0],"idempotency_key":"k"}"#
-            );
-        }
+/// Reads it as any argument that is an object is read.
+fn object(value: Option<Node<'_>>) -> Option<Document> {
+    let Some(value) = value.filter(|value| !value.is_blank()) else {
+        return Some(Document::default());
+    };
+    match value.kind() {
+        Kind::List => value.is_object().then(Document::default),
+        _ if has_too_many_values(value.text()) => None,
+        _ => Document::parse(value.text()).ok().filter(|json| json.root().kind() == Kind::Object),
     }
 }

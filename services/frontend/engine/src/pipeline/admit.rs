@@ -59,10 +59,7 @@ impl<'a> Admitted<'a> {
         let (operation, principal) = (&*call.operation, &call.caller.principal);
         pipeline.controls.check_caller(&call.caller)?;
         check_scopes(&call.caller, operation)?;
-        let arguments = match &call.arguments_text {
-            Some(text) => operation.codec.prepare_text(&call.arguments, text)?,
-            None => operation.codec.prepare(&call.arguments)?,
-        };
+        let arguments = operation.codec.prepare(&call.arguments)?;
         let handles = handles::verify(pipeline, principal, operation, &arguments.handles)?;
 
         let target = Target::new(&call.caller, operation, &handles);

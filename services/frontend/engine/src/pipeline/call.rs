@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use cloakroom_core::{
     caller::Caller,
     error::CallError,
+    json::Document,
     operation::{Operation, Watch},
     output::{Notice, Output},
     trace::Trace,
@@ -20,9 +21,8 @@ use crate::taint::Reader;
 #[derive(Clone)]
 pub struct Call {
     pub operation: Arc<Operation>,
-    pub arguments: Map<String, Value>,
-    /// The text of `arguments`, if they may have a rounded number that the codec would keep whole.
-    pub arguments_text: Option<Arc<str>>,
+    /// An object.
+    pub arguments: Document,
     pub caller: Arc<Caller>,
     /// What the client can be asked.
     pub abilities: Abilities,

@@ -155,8 +155,8 @@ async fn audited(
             Box::pin(pipeline.taints.mark(call.reader(), None, &strings, call.deadline())).await?;
         }
         admission.check_rate(principal)?;
-        let input = [&call.arguments, &call.resumption.answers];
-        memory.begin(&call.operation, &input, call.deadline()).await?;
+        let answers = &call.resumption.answers;
+        memory.begin(&call.operation, &call.arguments, answers, call.deadline()).await?;
         let refused = |_: &CallError| admission.count_refusal(principal);
         let admit = || Admitted::new(pipeline, call, &memory, &authority);
         let mut admitted = match (admit(), &call.operation.backend) {

@@ -1,14 +1,17 @@
 //! Writes JSON as canonical protobuf, in one pass.
 
-use std::{borrow::Cow, iter, sync::LazyLock};
+use std::{iter, sync::LazyLock};
 
-use cloakroom_core::arguments::Unquoter;
+use cloakroom_core::{
+    arguments::Unquoter,
+    json::{Document, Kind, Node},
+};
 use prost::{
     Message as _,
     encoding::{WireType, encode_key, encode_varint},
 };
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::Value;
+use smallvec::SmallVec;
 
 use super::{ArgumentError, scalars, well_known};
 use crate::schema::types::{Field, Form, Label, Message, Type, Types};
@@ -26,7 +29,7 @@ pub enum Zeros {
     None,
 }
 
-static EMPTY: LazyLock<Value> = LazyLock::new(|| Map::new().into());
+static EMPTY: LazyLock<Document> = LazyLock::new(Document::default);
 
 pub struct Encoder<'a> {
     /// The worker's types, and the table of the message being written, which an `Any` may change.
@@ -45,7 +48,16 @@ pub struct Encoder<'a> {
     configured: bool,
 }
 
-type Given<'a> = (&'a Field, &'a Value);
+/// A field's value, and the name that it came under. A fixed value came under none.
+#[derive(Clone, Copy)]
+struct Given<'a> {
+    field: &'a Field,
+    value: Node<'a>,
+    name: Option<&'a str>,
+}
+
+/// Those of one message. A long list has many, and most are small.
+type AllGiven<'a> = SmallVec<[Given<'a>; 8]>;
 
 impl<'a> Encoder<'a> {
     pub fn new(types: &'a Types, zeros: Zeros) -> Self {
@@ -68,7 +80,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Writes a value from the configuration.
-    pub fn fixed(&mut self, field: &Field, value: &Value) -> Result<(), ArgumentError> {
+    pub fn fixed(&mut self, field: &Field, value: Node<'_>) -> Result<(), ArgumentError> {
         let outer = std::mem::replace(&mut self.configured, true);
         self.field(field, value)?;
         self.configured = outer;
@@ -77,7 +89,7 @@ impl<'a> Encoder<'a> {
 
     pub fn only_fixed(mut self, fields: &[Field]) -> Result<Vec<u8>, ArgumentError> {
         self.configured = true;
-        self.fields(fields, &Map::new(), iter::empty())?;
+        self.fields(fields, EMPTY.root(), iter::empty())?;
         Ok(self.out)
     }
 
@@ -86,32 +98,38 @@ impl<'a> Encoder<'a> {
     pub fn fields<'n>(
         &mut self,
         fields: &'n [Field],
-        json: &Map<String, Value>,
+        json: Node<'_>,
         others: impl Iterator<Item = [&'n str; 2]> + Clone,
     ) -> Result<(), ArgumentError> {
-        let mut given: Vec<Given<'_>> = Vec::new();
+        let mut given = AllGiven::new();
         let configured = self.configured;
         let open = || fields.iter().filter(|f| !f.withheld || (configured && f.fixed.is_none()));
-        for (name, value) in json {
+        for (name, value) in json.members() {
             if others.clone().flatten().any(|other| other == name) {
                 continue;
             }
-            let field = open().find(|field| field.name == *name);
-            let Some(field) = field.or_else(|| open().find(|f| f.json_name == *name)) else {
+            let field = open().find(|field| field.name == name);
+            let Some(field) = field.or_else(|| open().find(|f| f.json_name == name)) else {
                 let ours = others.map(|[name, _]| name);
                 return Err(ArgumentError::unknown(name, ours.chain(open().map(|f| &*f.name))));
             };
+            let name = Some(name);
+            if let Some(repeated) =
+                given.iter().position(|one| one.field.number == field.number && one.name == name)
+            {
+                given.remove(repeated);
+            }
             if !self.is_absent(field, value) {
-                given.push((field, value));
+                given.push(Given { field, value, name });
             }
         }
         if self.types.configured {
             add_fixed(fields, &mut given);
         }
-        given.sort_unstable_by_key(|(field, _)| field.number);
+        given.sort_unstable_by_key(|one| one.field.number);
         check_presence(if configured { &[] } else { fields }, &given)?;
-        for &(field, value) in &given {
-            let is_fixed = field.fixed.is_some() || (field.implied && std::ptr::eq(value, &*EMPTY));
+        for &Given { field, value, name } in &given {
+            let is_fixed = name.is_none();
             self.met_fixed |= is_fixed;
             if is_chosen(field, value, &given)? && (self.writes_fixed || !is_fixed) {
                 let write = if field.fixed.is_some() { Self::fixed } else { Self::field };
@@ -122,27 +140,30 @@ impl<'a> Encoder<'a> {
     }
 
     /// Models fill what they mean to leave out with `null` or `""`.
-    fn is_absent(&self, field: &Field, value: &Value) -> bool {
+    fn is_absent(&self, field: &Field, value: Node<'_>) -> bool {
+        if !value.is_blank() {
+            return false;
+        }
         let message = self.types.message(field.kind);
         let is_json = !field.is_repeated()
             && (field.kind == Type::Json || message.is_some_and(|m| m.form == Form::Value));
-        match value {
-            Value::Null => !(is_json && field.required),
-            Value::String(text) if text.trim().is_empty() => {
-                let wrapper = message.filter(|message| message.form == Form::Bare);
-                let kind = wrapper.map_or(field.kind, |wrapper| wrapper.fields[0].kind);
-                !is_json && (field.is_repeated() || !matches!(kind, Type::String | Type::Bytes))
-            }
-            _ => false,
+        if value.kind() == Kind::Null {
+            return !(is_json && field.required);
         }
+        let wrapper = message.filter(|message| message.form == Form::Bare);
+        let kind = wrapper.map_or(field.kind, |wrapper| wrapper.fields[0].kind);
+        !is_json && (field.is_repeated() || !matches!(kind, Type::String | Type::Bytes))
     }
 
-    fn field(&mut self, field: &Field, value: &Value) -> Result<(), ArgumentError> {
+    fn field(&mut self, field: &Field, value: Node<'_>) -> Result<(), ArgumentError> {
         if let Some((key, item)) = self.types.entry(field) {
-            return self.map(field.number, key, item, &*self.object(value)?);
+            return self.object(value, |this, json| this.map(field.number, key, item, json));
         }
         if field.label == Label::List {
-            return self.list(field, &self.items(value)?);
+            return match value.kind() {
+                Kind::List => self.list(field, value),
+                _ => self.list(field, self.unquote(value, Kind::List, "a list")?.root()),
+            };
         }
         let start = self.out.len();
         let payload = self.record(field, value)?;
@@ -157,13 +178,13 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn list(&mut self, field: &Field, items: &[Value]) -> Result<(), ArgumentError> {
-        let mut items = items.iter().enumerate();
+    fn list(&mut self, field: &Field, list: Node<'_>) -> Result<(), ArgumentError> {
+        let mut items = list.items().enumerate();
         match field.kind.wire_type() {
             WireType::LengthDelimited | WireType::StartGroup => items.try_for_each(|(at, item)| {
                 self.record(field, item).map(drop).map_err(|error| error.at_index(at))
             }),
-            _ if items.len() == 0 => Ok(()),
+            _ if list.items().next().is_none() => Ok(()),
             // The parsers of protobuf take packed lists however the field was declared.
             _ => {
                 encode_key(field.number, WireType::LengthDelimited, &mut self.out);
@@ -181,16 +202,22 @@ impl<'a> Encoder<'a> {
         number: u32,
         key_field: &Field,
         value_field: &Field,
-        json: &Map<String, Value>,
+        json: Node<'_>,
     ) -> Result<(), ArgumentError> {
-        let mut entries = Vec::with_capacity(json.len());
-        for (name, value) in json {
-            let start = self.out.len();
-            self.record(key_field, &name.as_str().into())
-                .map_err(|error| error.at("key").at_key(name))?;
+        let (mut entries, mut parts) = (Vec::new(), json.items());
+        while let Some((key, value)) = parts.next().zip(parts.next()) {
+            let (start, name) = (self.out.len(), key.text());
+            self.record(key_field, key).map_err(|error| error.at("key").at_key(name))?;
             entries.push((self.out.split_off(start), name, value));
         }
         entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.dedup_by(|later, earlier| {
+            let is_repeat = later.1 == earlier.1;
+            if is_repeat {
+                earlier.2 = later.2;
+            }
+            is_repeat
+        });
         if let Some([_, (_, name, _)]) = entries.array_windows().find(|[a, b]| a.0 == b.0) {
             return Err(ArgumentError::new("is the same key as another; keep one").at_key(name));
         }
@@ -204,7 +231,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Writes a tag and one value, and returns where the value starts.
-    fn record(&mut self, field: &Field, value: &Value) -> Result<usize, ArgumentError> {
+    fn record(&mut self, field: &Field, value: Node<'_>) -> Result<usize, ArgumentError> {
         encode_key(field.number, field.kind.wire_type(), &mut self.out);
         let start = self.out.len();
         self.value(field.kind, value)?;
@@ -214,16 +241,20 @@ impl<'a> Encoder<'a> {
         Ok(start)
     }
 
-    fn value(&mut self, kind: Type, value: &Value) -> Result<(), ArgumentError> {
-        let types = self.types;
+    fn value(&mut self, kind: Type, value: Node<'_>) -> Result<(), ArgumentError> {
+        let (types, scalar) = (self.types, || value.to_value());
         let bits = match kind {
-            Type::Bool => scalars::boolean(value)?.into(),
-            Type::Integer(integer) => scalars::integer(integer, value)?,
-            Type::Float => scalars::float(value)?.to_bits().into(),
-            Type::Double => scalars::double(value)?.to_bits(),
-            Type::Enum(index) => scalars::enumeration(&types.enums[index], value)? as u64,
-            Type::String => return scalars::string(value).map(|text| self.bytes(text.as_bytes())),
-            Type::Bytes => return scalars::bytes(value).map(|bytes| self.bytes(&bytes)),
+            Type::Bool => scalars::boolean(&scalar())?.into(),
+            Type::Integer(integer) => scalars::integer(integer, &scalar())?,
+            Type::Float => scalars::float(&scalar())?.to_bits().into(),
+            Type::Double => scalars::double(&scalar())?.to_bits(),
+            Type::Enum(index) => scalars::enumeration(&types.enums[index], &scalar())? as u64,
+            Type::String if let Some(text) = value.as_str() => {
+                self.bytes(text.as_bytes());
+                return Ok(());
+            }
+            Type::String => return scalars::string(&scalar()).map(drop),
+            Type::Bytes => return scalars::bytes(&scalar()).map(|bytes| self.bytes(&bytes)),
             Type::Json => return self.json_text(value),
             Type::Group(index) => return self.message(&types.messages[index], value),
             Type::Message(index) => {
@@ -238,52 +269,60 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn message(&mut self, message: &Message, value: &Value) -> Result<(), ArgumentError> {
+    fn message(&mut self, message: &Message, value: Node<'_>) -> Result<(), ArgumentError> {
         self.descend()?;
         match message.form {
-            Form::Object => self.fields(&message.fields, &*self.object(value)?, iter::empty())?,
+            Form::Object => {
+                self.object(value, |this, json| this.fields(&message.fields, json, iter::empty()))?
+            }
             Form::Bare => self.field(&message.fields[0], value)?,
             Form::Value => self.json(message, value)?,
-            Form::Any => self.any(&*self.object(value)?)?,
-            Form::Timestamp => well_known::timestamp(value)?.encode_raw(&mut self.out),
-            Form::Duration => well_known::duration(value)?.encode_raw(&mut self.out),
-            Form::FieldMask => well_known::field_mask(value)?.encode_raw(&mut self.out),
+            Form::Any => self.object(value, Self::any)?,
+            Form::Timestamp => well_known::timestamp(&value.to_value())?.encode_raw(&mut self.out),
+            Form::Duration => well_known::duration(&value.to_value())?.encode_raw(&mut self.out),
+            Form::FieldMask => well_known::field_mask(&value.to_value())?.encode_raw(&mut self.out),
         }
         self.depth -= 1;
         Ok(())
     }
 
     /// Writes a `google.protobuf.Value`, whose fields are in the order of this match.
-    fn json(&mut self, message: &Message, value: &Value) -> Result<(), ArgumentError> {
-        let (index, value) = match value {
-            Value::Null => (0, &Value::from(0)),
-            Value::Number(number) if is_rounded(number) => {
-                return Err(ArgumentError::new(
-                    "would be rounded as a number here; put it in quotes",
-                ));
+    fn json(&mut self, message: &Message, value: Node<'_>) -> Result<(), ArgumentError> {
+        let index = match value.kind() {
+            Kind::Null => {
+                encode_key(message.fields[0].number, WireType::Varint, &mut self.out);
+                self.out.push(0);
+                return Ok(());
             }
-            Value::Number(_) => (1, value),
-            Value::String(_) => (2, value),
-            Value::Bool(_) => (3, value),
-            Value::Object(_) => (4, value),
-            Value::Array(_) => (5, value),
+            Kind::Number if is_rounded(value, |exact| exact as f64 as i128 == exact) => {
+                return Err(rounded());
+            }
+            Kind::Number => 1,
+            Kind::String => 2,
+            Kind::Bool => 3,
+            Kind::Object => 4,
+            Kind::List => 5,
         };
         self.record(&message.fields[index], value).map(drop)
     }
 
     /// Members are sorted, so that their order does not make one call into two.
-    fn json_text(&mut self, value: &Value) -> Result<(), ArgumentError> {
+    fn json_text(&mut self, value: Node<'_>) -> Result<(), ArgumentError> {
         if self.depth + nesting(value) > MAX_DEPTH {
             return Err(ArgumentError::too_deep(MAX_DEPTH));
         }
-        let mut value = value.clone();
+        let fits = |exact| serde_json::Number::from_i128(exact).is_some();
+        if value.all().any(|one| one.kind() == Kind::Number && is_rounded(one, fits)) {
+            return Err(rounded());
+        }
+        let mut value = value.to_value();
         value.sort_all_objects();
         self.bytes(value.to_string().as_bytes());
         Ok(())
     }
 
-    fn any(&mut self, json: &Map<String, Value>) -> Result<(), ArgumentError> {
-        let url = json.get("@type").unwrap_or(&Value::Null);
+    fn any(&mut self, json: Node<'_>) -> Result<(), ArgumentError> {
+        let url = &json.get("@type").map_or(Value::Null, Node::to_value);
         let known = url.as_str().and_then(|url| self.root.packed(url));
         let (types, message) = known.ok_or_else(|| {
             ArgumentError::expected("the full name of a message that the service knows", url)
@@ -301,37 +340,33 @@ impl<'a> Encoder<'a> {
                 return this.fields(&message.fields, json, iter::once(["@type"; 2]));
             }
             this.fields(&[], json, [["@type"; 2], ["value"; 2]].into_iter())?;
-            let value = json.get("value").unwrap_or(&Value::Null);
+            let null = Document::from(&Value::Null);
+            let value = json.get("value").unwrap_or(null.root());
             this.message(message, value).map_err(|error| error.at("value"))
         })?;
         self.types = outer;
         Ok(())
     }
 
-    fn object<'v>(&self, value: &'v Value) -> Result<Cow<'v, Map<String, Value>>, ArgumentError> {
-        match value {
-            Value::Object(object) => Ok(Cow::Borrowed(object)),
-            // PHP and Lua write an empty object so.
-            Value::Array(items) if items.is_empty() => Ok(Cow::default()),
-            _ => self.unquote(value, "an object").map(Cow::Owned),
-        }
+    fn object(
+        &mut self,
+        value: Node<'_>,
+        write: impl FnOnce(&mut Self, Node<'_>) -> Result<(), ArgumentError>,
+    ) -> Result<(), ArgumentError> {
+        let unquoted = (!value.is_object()).then(|| self.unquote(value, Kind::Object, "an object"));
+        write(self, unquoted.transpose()?.as_ref().map_or(value, Document::root))
     }
 
-    fn items<'v>(&self, value: &'v Value) -> Result<Cow<'v, [Value]>, ArgumentError> {
-        match value {
-            Value::Array(items) => Ok(items.into()),
-            _ => self.unquote(value, "a list").map(Cow::Owned),
-        }
-    }
-
-    fn unquote<T: DeserializeOwned>(
+    fn unquote(
         &self,
-        value: &Value,
+        value: Node<'_>,
+        kind: Kind,
         expected: &str,
-    ) -> Result<T, ArgumentError> {
+    ) -> Result<Document, ArgumentError> {
         let text = value.as_str().unwrap_or_default();
-        let read = self.unquoter.read(text, |text| serde_json::from_str(text).ok())?;
-        read.ok_or_else(|| ArgumentError::expected(expected, value))
+        let read = self.unquoter.read(text, |text| Document::parse(text).ok())?;
+        read.filter(|json| json.root().kind() == kind)
+            .ok_or_else(|| ArgumentError::expected(expected, &value.to_value()))
     }
 
     fn descend(&mut self) -> Result<(), ArgumentError> {
@@ -349,72 +384,84 @@ impl<'a> Encoder<'a> {
         self.out.extend_from_slice(bytes);
     }
 
-    /// Writes something, then moves its length in front of it.
+    /// Writes something, with its length in front. Most lengths fit the one byte that is left for it.
     fn delimited(
         &mut self,
         write: impl FnOnce(&mut Self) -> Result<(), ArgumentError>,
     ) -> Result<(), ArgumentError> {
         let start = self.out.len();
+        self.out.push(0);
         write(self)?;
-        let end = self.out.len();
-        encode_varint((end - start) as u64, &mut self.out);
-        let length_bytes = self.out.len() - end;
-        self.out[start..].rotate_right(length_bytes);
+        match self.out.len() - start - 1 {
+            short @ ..0x80 => self.out[start] = short as u8,
+            long => {
+                let mut length = Vec::new();
+                encode_varint(long as u64, &mut length);
+                self.out.splice(start..=start, length);
+            }
+        }
         Ok(())
     }
 }
 
-fn nesting(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
-        Value::Object(members) => 1 + members.values().map(nesting).max().unwrap_or(0),
-        _ => 0,
+fn nesting(value: Node<'_>) -> usize {
+    let own = usize::from(matches!(value.kind(), Kind::List | Kind::Object));
+    own + value.items().map(nesting).max().unwrap_or(0)
+}
+
+/// Whether `number` is an integer that does not `fit`, or is too large for any type.
+fn is_rounded(number: Node<'_>, fit: impl Fn(i128) -> bool) -> bool {
+    let text = number.text();
+    match text.contains(['.', 'e', 'E']) {
+        true => !text.parse().is_ok_and(f64::is_finite),
+        false => !text.parse().is_ok_and(fit),
     }
 }
 
-fn is_rounded(number: &serde_json::Number) -> bool {
-    number.as_i128().is_some_and(|exact| exact as f64 as i128 != exact)
+fn rounded() -> ArgumentError {
+    ArgumentError::new("would be rounded as a number here; put it in quotes")
 }
 
 /// Adds the fixed values, and the messages that were left out but lead to one.
-fn add_fixed<'a>(fields: &'a [Field], given: &mut Vec<Given<'a>>) {
+fn add_fixed<'a>(fields: &'a [Field], given: &mut AllGiven<'a>) {
     for field in fields {
         if let Some(value) = &field.fixed {
-            given.push((field, value));
-        } else if field.implied && !given.iter().any(|(one, _)| one.number == field.number) {
-            given.push((field, &EMPTY));
+            given.push(Given { field, value: value.root(), name: None });
+        } else if field.implied && !given.iter().any(|one| one.field.number == field.number) {
+            given.push(Given { field, value: EMPTY.root(), name: None });
         }
     }
 }
 
 fn check_presence(fields: &[Field], given: &[Given<'_>]) -> Result<(), ArgumentError> {
-    if let Some([(field, _), _]) = given.array_windows().find(|[a, b]| a.0.number == b.0.number) {
-        return Err(ArgumentError::twice([&field.name, &field.json_name]));
+    if let Some([one, _]) = given.array_windows().find(|[a, b]| a.field.number == b.field.number) {
+        return Err(ArgumentError::twice([&one.field.name, &one.field.json_name]));
     }
     // Any member of a oneof stands in for a required one.
     let supplies = |one: &Field, wanted: &Field| {
         one.number == wanted.number || (one.oneof.is_some() && one.oneof == wanted.oneof)
     };
     let mut required = fields.iter().filter(|field| field.required && !field.withheld);
-    match required.find(|wanted| !given.iter().any(|(one, _)| supplies(one, wanted))) {
+    match required.find(|wanted| !given.iter().any(|one| supplies(one.field, wanted))) {
         Some(missing) => Err(ArgumentError::required(&missing.name)),
         None => Ok(()),
     }
 }
 
 /// Whether `field` is the one to send, of those given for its oneof. `""` gives way to any other.
-fn is_chosen(field: &Field, value: &Value, given: &[Given<'_>]) -> Result<bool, ArgumentError> {
+fn is_chosen(field: &Field, value: Node<'_>, given: &[Given<'_>]) -> Result<bool, ArgumentError> {
     if field.oneof.is_none() {
         return Ok(true);
     }
-    let mut rivals =
-        given.iter().filter(|(f, _)| f.oneof == field.oneof && f.number != field.number);
-    if value == "" {
+    let mut rivals = given
+        .iter()
+        .filter(|one| one.field.oneof == field.oneof && one.field.number != field.number);
+    if value.as_str() == Some("") {
         return Ok(rivals.next().is_none());
     }
-    match rivals.find(|(_, value)| *value != "") {
-        Some((rival, _)) => {
-            Err(ArgumentError::new(format!("cannot go with `{}`; keep one", rival.name))
+    match rivals.find(|rival| rival.value.as_str() != Some("")) {
+        Some(rival) => {
+            Err(ArgumentError::new(format!("cannot go with `{}`; keep one", rival.field.name))
                 .at(&field.name))
         }
         None => Ok(true),

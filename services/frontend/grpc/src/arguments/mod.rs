@@ -12,17 +12,18 @@ use std::borrow::Cow;
 use cloakroom_core::{
     arguments::{ArgumentError, hosts, own},
     error::CallError,
+    json::Document,
     operation::{Arguments, KEY_NAMES, KeySource},
 };
-use serde_json::{Map, Value};
 
 use self::encoder::{Encoder, Zeros};
 use crate::{schema::Shape, wire};
 
 /// The canonical form, on which stored hashes depend, has fields in order of number, maps in order
 /// of their encoded keys, lists of numbers packed, and implicit defaults left out.
-pub fn read(shape: &Shape, json: &Map<String, Value>) -> Result<Arguments, CallError> {
-    let json = &*without_extras(shape, json);
+pub fn read(shape: &Shape, json: &Document) -> Result<Arguments, CallError> {
+    let json = without_extras(shape, json);
+    let json = json.root();
     let takes_key = matches!(shape.key, KeySource::Argument { .. });
     let key_names = takes_key.then_some(KEY_NAMES);
     let ours = shape.loads.iter().map(own::handle_names).chain(key_names);
@@ -75,18 +76,15 @@ pub fn write(shape: &Shape, arguments: &Arguments, message: &mut Vec<u8>) {
     }
 }
 
-fn without_extras<'a>(shape: &Shape, json: &'a Map<String, Value>) -> Cow<'a, Map<String, Value>> {
+fn without_extras<'a>(shape: &Shape, json: &'a Document) -> Cow<'a, Document> {
+    let has = |name: &str| json.root().get(name).is_some();
     let is_argument = |name: &str| {
         let mut open = shape.request.fields.iter().filter(|field| !field.withheld);
         open.any(|field| {
-            let is_alias = field.json_name == name && !json.contains_key(&field.name);
+            let is_alias = field.json_name == name && !has(&field.name);
             field.name == name || (is_alias && hosts::may_be_alias(name))
         })
     };
-    let extras = hosts::extras(|extra| json.keys().any(|name| name == extra));
-    let mut json = Cow::Borrowed(json);
-    for extra in extras.into_iter().filter(|extra| !is_argument(extra)) {
-        json.to_mut().shift_remove(extra);
-    }
-    json
+    let extras = hosts::extras(has).into_iter().filter(|extra| !is_argument(extra));
+    extras.fold(Cow::Borrowed(json), |json, extra| Cow::Owned(json.with(extra, None)))
 }

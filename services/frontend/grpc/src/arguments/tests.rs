@@ -19,11 +19,11 @@ static ALL: LazyLock<Shape> = LazyLock::new(|| {
 });
 
 fn accepted(shape: &Shape, json: &Value) -> Arguments {
-    read(shape, json.as_object().unwrap()).unwrap()
+    read(shape, &json.into()).unwrap()
 }
 
 fn refused(shape: &Shape, json: &Value) -> String {
-    let error = read(shape, json.as_object().unwrap()).unwrap_err();
+    let error = read(shape, &json.into()).unwrap_err();
     assert_eq!(error.code, Code::InvalidArgument);
     error.cause
 }

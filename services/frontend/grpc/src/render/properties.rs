@@ -142,8 +142,7 @@ fn any_result_sent_back_as_arguments_is_the_same_message() {
     for seed in 0..150 {
         let bytes = message(&mut StdRng::seed_from_u64(seed), &of, 0).encode_to_vec();
         let json = reference(&of, &bytes);
-        let members = json.as_object().unwrap();
-        let read = arguments::read(&operation.shape, members).unwrap();
+        let read = arguments::read(&operation.shape, &(&json).into()).unwrap();
         assert_eq!(reference(&of, &read.canonical), json, "seed {seed}");
     }
 }

@@ -60,7 +60,7 @@ impl Types {
                 continue;
             }
             self.change(&path, &|field| {
-                field.fixed = exposure.value.clone().or(field.fixed.take());
+                field.fixed = exposure.value.as_ref().map(Into::into).or(field.fixed.take());
                 field.hidden = exposure.hidden != Some(Hidden::Nowhere);
                 field.withheld =
                     field.fixed.is_some() || exposure.hidden == Some(Hidden::Everywhere);

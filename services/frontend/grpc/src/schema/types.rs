@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use cloakroom_core::json::Document;
 use prost::encoding::WireType;
 
 /// How many types one version of a worker may be asked about and give.
@@ -79,7 +80,7 @@ pub(crate) struct Field {
     /// Not an argument: the model neither sees nor sets it.
     pub withheld: bool,
     /// What every request has here.
-    pub fixed: Option<serde_json::Value>,
+    pub fixed: Option<Document>,
     /// A message that is sent even if the model leaves it out, for a fixed value within it.
     pub implied: bool,
 }

@@ -13,6 +13,7 @@ use std::{
 use cloakroom_core::{
     arguments::ArgumentError,
     error::CallError,
+    json::Document,
     operation::{Arguments, Codec, Effect, HandleField, Signature},
 };
 use cloakroom_upstream::config::options::FieldConfig;
@@ -166,20 +167,8 @@ impl Codec for JsonCodec {
         Some(schema)
     }
 
-    fn prepare(&self, json: &Map<String, Value>) -> Result<Arguments, CallError> {
-        Ok(self.read(json.iter().map(|(name, value)| (name.clone(), value.into())).collect())?)
-    }
-
-    fn keeps_numbers(&self) -> bool {
-        true
-    }
-
-    fn prepare_text(&self, json: &Map<String, Value>, text: &str) -> Result<Arguments, CallError> {
-        match Json::parse(text) {
-            Some(Json::Object(members)) => Ok(self.read(members)?),
-            // It is too deep, which the other way reports.
-            _ => self.prepare(json),
-        }
+    fn prepare(&self, json: &Document) -> Result<Arguments, CallError> {
+        Ok(self.read(json.root())?)
     }
 
     fn prepare_preview(&self) -> Result<Arguments, CallError> {

@@ -2,21 +2,23 @@
 
 use cloakroom_core::{
     arguments::{ArgumentError, hosts, own},
+    json::Node,
     operation::{Arguments, KeySource},
 };
-use serde_json::Map;
 
 use super::{JsonCodec, as_uuid, own::RENAMED};
 use crate::{
     schema::{Step, Walk},
-    tree::{Json, MAX_DEPTH, Members},
+    tree::{Json, MAX_DEPTH, members},
 };
 
 impl JsonCodec {
-    pub(super) fn read(&self, mut given: Members) -> Result<Arguments, ArgumentError> {
+    pub(super) fn read(&self, json: Node<'_>) -> Result<Arguments, ArgumentError> {
         let offered = self.schema(self.offered.as_ref().unwrap_or(&self.request));
-        let take = |name: &str| Some((name.to_owned(), given.shift_remove(name)?.brief()));
-        let ours = Map::from_iter(self.own.names().into_iter().filter_map(take));
+        let mut given = members(json);
+        for name in self.own.names() {
+            given.shift_remove(name);
+        }
         for extra in hosts::extras(|name| given.contains_key(name)) {
             if offered.find(&[Step::Name(extra.into())]).schemas.is_empty() {
                 given.shift_remove(extra);
@@ -31,8 +33,8 @@ impl JsonCodec {
         }
         self.fields.guard(&data)?;
         let canonical = data.canonical();
-        let handles = own::handles(&self.own.signature.loads, &ours)?;
-        let chosen_key = own::key(&ours)?;
+        let handles = own::handles(&self.own.signature.loads, json)?;
+        let chosen_key = own::key(json)?;
 
         if let Json::Object(members) = &mut data {
             for name in &self.own.renamed {

@@ -8,7 +8,7 @@ use std::{borrow::Cow, ops::Range};
 use cloakroom_core::{
     clean::clean,
     json::{
-        text::{container, lexemes, unquote},
+        text::{container, lex, unquote},
         unicode::mend_halves,
     },
     output::NOTICE_FIELD,
@@ -82,7 +82,7 @@ impl<'a, 'w> Writer<'a, 'w> {
         serde_json::from_str::<IgnoredAny>(json).ok()?;
         Some(Self {
             json,
-            rest: Box::new(lexemes(json)),
+            rest: Box::new(lex(json.as_bytes()).map(|(_, span)| span)),
             out: String::with_capacity(json.len()),
             watch,
         })

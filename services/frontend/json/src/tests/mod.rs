@@ -13,7 +13,7 @@ fn codec(input: Value) -> JsonCodec {
 }
 
 fn prepare(codec: &JsonCodec, text: &str) -> Result<Arguments, String> {
-    codec.prepare_text(&serde_json::from_str(text).unwrap(), text).map_err(|error| error.cause)
+    codec.prepare(&serde_json::from_str(text).unwrap()).map_err(|error| error.cause)
 }
 
 /// What the worker gets, or else the cause of the error.

@@ -3,6 +3,7 @@
 use cloakroom_core::{
     catalog::URI_ARGUMENT,
     error::CallError,
+    json::Document,
     operation::{Arguments, Codec},
 };
 use serde_json::{Map, Value, json};
@@ -20,13 +21,13 @@ impl Codec for Verbatim {
         None
     }
 
-    fn prepare(&self, json: &Map<String, Value>) -> Result<Arguments, CallError> {
-        let canonical = serde_json::to_vec(json).expect("its keys are text");
+    fn prepare(&self, json: &Document) -> Result<Arguments, CallError> {
+        let canonical = json.root().text().into();
         Ok(Arguments { canonical, ..Arguments::default() })
     }
 
     fn prepare_preview(&self) -> Result<Arguments, CallError> {
-        self.prepare(&Map::new())
+        self.prepare(&Document::default())
     }
 
     fn completion_context(&self, _: &str, given: Map<String, Value>) -> Option<Map<String, Value>> {

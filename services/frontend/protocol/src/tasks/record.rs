@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use cloakroom_core::{
     caller::Caller,
     error::{CallError, Code},
+    json::Document,
     operation::{Effect, Operation},
     output::Output,
     time::Timestamp,
@@ -108,10 +109,7 @@ impl TaskRecord {
     pub fn new(call: &Call, started: Timestamp) -> Self {
         let Call { operation, hints, .. } = call;
         let round = Round {
-            arguments: call
-                .arguments_text
-                .as_deref()
-                .map_or_else(|| to_text(&call.arguments), Into::into),
+            arguments: call.arguments.root().text().into(),
             abilities: Some(call.abilities),
             timeout_ms: hints.timeout.map(|limit| limit.min(operation.timeout).as_millis() as u64),
             idempotency_key: hints.idempotency_key.clone(),
@@ -142,12 +140,8 @@ impl TaskRecord {
     pub fn call(&self, operation: Arc<Operation>, caller: &Caller, trace: Trace) -> Call {
         let round = self.round.clone().unwrap_or_default();
         Call {
-            arguments_text: operation
-                .codec
-                .keeps_numbers()
-                .then(|| round.arguments.as_str().into()),
             operation,
-            arguments: to_map(&round.arguments),
+            arguments: Document::parse(&round.arguments).unwrap_or_default(),
             // Under another agent, the call would not find its idempotency record.
             caller: Arc::new(Caller { agent: round.agent, ..caller.clone() }),
             abilities: round.abilities.unwrap_or_default(),

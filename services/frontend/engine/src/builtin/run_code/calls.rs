@@ -7,7 +7,10 @@ use cloakroom_core::{
     clean::abridge,
     digest::{digest, shorten},
     error::{CallError, Code},
-    json::text::{MAX_VALUES, has_too_many_values},
+    json::{
+        self, Document,
+        text::{MAX_VALUES, has_too_many_values},
+    },
     operation::{Effect, KEY_ARGUMENT, KeySource, Operation, has_key},
     output::Output,
 };
@@ -16,7 +19,7 @@ use cloakroom_proto::{
     v1::content::Kind,
 };
 use parking_lot::Mutex;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -203,7 +206,9 @@ impl<'a> ToolCalls<'a> {
             let cause = format!("The arguments hold more than {MAX_VALUES} JSON values.");
             return Ok(thrown(&CallError::invalid_argument(cause)));
         }
-        let Ok(arguments) = serde_json::from_str(&call.arguments_json) else {
+        let arguments = Document::parse(&call.arguments_json).ok();
+        let Some(arguments) = arguments.filter(|json| json.root().kind() == json::Kind::Object)
+        else {
             return Ok(thrown(&CallError::invalid_argument(
                 "A tool takes one object of arguments.",
             )));
@@ -286,30 +291,26 @@ impl<'a> ToolCalls<'a> {
         result
     }
 
-    fn inner_call(
-        &self,
-        index: u32,
-        tool: &Arc<Operation>,
-        arguments: &Map<String, Value>,
-    ) -> Call {
+    fn inner_call(&self, index: u32, tool: &Arc<Operation>, arguments: &Document) -> Call {
         let (outer, now) = (self.admitted.call, Instant::now());
-        let mut arguments = arguments.clone();
         // Cut short, an ACTION would be left in doubt. So it has its tool's whole time.
         let timeout =
             (tool.effect != Effect::Action).then(|| self.admitted.deadline.duration_since(now));
         let mut hints = Hints { timeout, turn: outer.hints.turn.clone(), ..Hints::default() };
 
-        if matches!(tool.signature.key, KeySource::Argument { .. }) && !has_key(&arguments) {
+        let takes_key = matches!(tool.signature.key, KeySource::Argument { .. });
+        let arguments = if takes_key && !has_key(arguments) {
             let key = format!("{}-{index}", BASE64_URL_SAFE_NO_PAD.encode(&self.journal.run));
             // Under a key that the model chose, inner ACTIONs are checked for twins like any other.
             let from_host = self.admitted.intent.as_ref().is_some_and(|intent| !intent.invented);
             hints.idempotency_key = from_host.then(|| key.clone());
-            arguments.insert(KEY_ARGUMENT.to_owned(), key.into());
-        }
+            arguments.with(KEY_ARGUMENT, Some(&key))
+        } else {
+            arguments.clone()
+        };
         Call {
             operation: tool.clone(),
             arguments,
-            arguments_text: None,
             caller: outer.caller.clone(),
             abilities: outer.abilities,
             hints,

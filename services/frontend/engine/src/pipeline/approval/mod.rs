@@ -12,7 +12,7 @@ mod waiting;
 use cloakroom_core::{
     digest::{digest, shorten},
     error::{CallError, Code},
-    json,
+    json::Node,
     operation::{Approval, Effect, Kind},
 };
 use cloakroom_store::Key;
@@ -128,10 +128,7 @@ fn names_a_url(admitted: &Admitted<'_>) -> bool {
         return false;
     }
     // Most arguments cannot hold one, and need not be rendered.
-    let mut might = false;
-    for value in admitted.call.arguments.values() {
-        json::for_each_text(value, &mut |text| might |= might_be_url(text));
-    }
+    let might = admitted.call.arguments.root().all().filter_map(Node::as_str).any(might_be_url);
     might && admitted.shown().iter().any(|(name, value)| holds_url(name, value))
 }
 

@@ -17,7 +17,7 @@ pub fn check(shape: &Shape, request: &MessageDescriptor) -> Result<(), String> {
         let mut oneofs = Vec::new();
         for field in &message.fields {
             let Some(value) = &field.fixed else { continue };
-            Encoder::new(types, Zeros::Tracked).fixed(field, value).map_err(|error| {
+            Encoder::new(types, Zeros::Tracked).fixed(field, value.root()).map_err(|error| {
                 let error = CallError::from(error.at(&field.name).at(&message.name));
                 format!("the `value` of {}", error.cause)
             })?;
@@ -40,9 +40,7 @@ pub fn request(shape: &Shape) -> Result<Vec<u8>, CallError> {
 pub fn context(shape: &Shape, mut given: Map<String, Value>) -> Map<String, Value> {
     given.retain(|name, _| !shape.withholds(name));
     given.extend(shape.request.fields.iter().filter_map(|field| {
-        let value = field.fixed.as_ref()?;
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        Some((field.name.clone(), text.into()))
+        Some((field.name.clone(), field.fixed.as_ref()?.root().text().into()))
     }));
     given
 }

@@ -30,7 +30,7 @@ fn request(fields: &str, settings: Value) -> Fixture {
 /// What the worker gets, or the error that the model gets.
 fn sent(fixture: &Fixture, arguments: Value) -> Value {
     assert_eq!(problem(fixture), "");
-    match read(&fixture.shape(), arguments.as_object().unwrap()) {
+    match read(&fixture.shape(), &(&arguments).into()) {
         Ok(read) => {
             json!(DynamicMessage::decode(fixture.method.input(), &*read.canonical).unwrap())
         }
