@@ -107,14 +107,15 @@ impl Controls {
         Err(CallError::new(Code::PermissionDenied, cause, "Ask the user to sign in again."))
     }
 
+    pub(crate) fn is_enabled(&self, Operation { name, kind, .. }: &Operation) -> bool {
+        !(self.current.load().disabled.contains_key(name) && matches!(kind, operation::Kind::Tool))
+    }
+
     pub(crate) fn check_enabled(&self, operation: &Operation) -> Result<(), CallError> {
-        let Operation { name, kind, .. } = operation;
-        if !(self.current.load().disabled.contains_key(name)
-            && matches!(kind, operation::Kind::Tool))
-        {
+        if self.is_enabled(operation) {
             return Ok(());
         }
-        let cause = format!("The server's operator has switched `{name}` off.");
+        let cause = format!("The server's operator has switched `{}` off.", operation.name);
         let advice = "Tell the user. It cannot be called until it is switched on again.";
         Err(CallError::new(Code::PermissionDenied, cause, advice))
     }

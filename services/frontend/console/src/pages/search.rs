@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use cloakroom_core::{caller::Caller, error::CallError};
-use cloakroom_engine::builtin::search::DEFAULT_RESULTS;
+use cloakroom_engine::builtin::search::{DEFAULT_RESULTS, Searcher};
 use http::StatusCode;
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -31,7 +31,9 @@ pub async fn show(Admin(visitor): Admin) -> Result {
 async fn ranking(console: &Console, query: &str) -> std::result::Result<Value, CallError> {
     let search = &console.search;
     let (caller, deadline) = (Arc::new(Caller::local()), Instant::now() + TIMEOUT);
-    let ranking = search.rank(query, &caller, deadline).await?;
+    let searcher =
+        Searcher { caller: caller.clone(), controls: console.pipeline.controls().clone() };
+    let ranking = search.rank(query, searcher, deadline).await?;
     let hits = ranking.hits.iter().map(|hit| {
         let (mut row, tool) = (json!(hit), ranking.tool(hit));
         row["name"] = tool.name.as_str().into();

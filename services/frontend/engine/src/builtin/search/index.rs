@@ -15,7 +15,7 @@ use super::{
     lexical::{self, Document},
     typescript::{Signatures, Types},
 };
-use crate::{builtin::name_in_signature, catalog::Catalog};
+use crate::{builtin::name_in_signature, catalog::Catalog, controls::Controls};
 
 const CACHED_SIGNATURES: usize = 1024;
 
@@ -29,6 +29,13 @@ pub struct Index {
     signatures: quick_cache::sync::Cache<usize, Arc<Signatures>>,
     /// It takes every tool's whole schemas, so it waits until a type is asked for.
     types: OnceLock<HashMap<String, Vec<TypeUse>>>,
+}
+
+/// What decides which tools a search may find.
+#[derive(Clone)]
+pub struct Searcher {
+    pub caller: Arc<Caller>,
+    pub controls: Arc<Controls>,
 }
 
 /// A type, in one tool's schemas.
@@ -57,17 +64,18 @@ impl Index {
         }
     }
 
-    pub fn allows(&self, caller: &Caller, tool: usize) -> bool {
-        caller.has_scopes(&self.tools[tool].scopes)
+    pub fn allows(&self, searcher: &Searcher, tool: usize) -> bool {
+        let tool = &self.tools[tool];
+        searcher.caller.has_scopes(&tool.scopes) && searcher.controls.is_enabled(tool)
     }
 
     /// The caller's tools that `text` names, in any case and with any punctuation. An exact match
     /// comes first.
-    pub fn named(&self, text: &str, caller: &Caller) -> Vec<usize> {
+    pub fn named(&self, text: &str, searcher: &Searcher) -> Vec<usize> {
         let bare = name_in_signature(text);
         let found = bare.into_iter().chain([text]).find_map(|it| self.by_letters.get(&letters(it)));
         let mut found = found.cloned().unwrap_or_default();
-        found.retain(|&tool| self.allows(caller, tool));
+        found.retain(|&tool| self.allows(searcher, tool));
         let exact = bare.unwrap_or(text).trim_matches(['(', ')', '"', '`']);
         found.sort_by_key(|&tool| self.tools[tool].name != exact);
         found

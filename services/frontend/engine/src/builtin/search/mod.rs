@@ -23,6 +23,7 @@ use self::{
     turns::{Turns, off_thread},
 };
 pub use self::{
+    index::Searcher,
     ranking::{Hit, Ranking},
     semantic::{EmbedError, Embedder, Embeddings, Skipped},
 };
@@ -56,14 +57,16 @@ impl BuiltinTool for Arc<Search> {
 async fn answer(search: &Search, admitted: &Admitted<'_>) -> Result<Reply, CallError> {
     let SearchToolsRequest { query, limit, describe } = request(admitted)?;
     let (caller, deadline) = (&admitted.call.caller, admitted.deadline);
+    let searcher =
+        Searcher { caller: caller.clone(), controls: admitted.pipeline.controls().clone() };
     let text = match (query.trim(), describe.trim()) {
         ("", "") => return Err(CallError::invalid_argument("Give `query` or `describe`.")),
         (query, "") => {
             let limit = limit.map_or(DEFAULT_RESULTS, |limit| limit as usize);
-            let ranking = search.rank(query, caller, deadline).await?;
+            let ranking = search.rank(query, searcher, deadline).await?;
             search.signatures(ranking, limit.clamp(1, MOST_RESULTS), caller, deadline).await?
         }
-        (_, name) => search.describe(name, caller, deadline).await?,
+        (_, name) => search.describe(name, searcher, deadline).await?,
     };
     Ok(Reply::Done { output: text_output(text, false), replayed: false })
 }
@@ -83,11 +86,11 @@ impl Search {
         })
     }
 
-    /// The best [`MOST_RESULTS`] of the tools that `caller` may use.
+    /// The best [`MOST_RESULTS`] of the tools that `searcher` may use.
     pub async fn rank(
         &self,
         query: &str,
-        caller: &Arc<Caller>,
+        searcher: Searcher,
         deadline: Instant,
     ) -> Result<Ranking, CallError> {
         check_length("query", query)?;
@@ -96,8 +99,8 @@ impl Search {
             Some(embeddings) => embeddings.meaning(query, &index.catalog, deadline).await,
             None => Err(Skipped::NotConfigured),
         };
-        let (query, asker) = (query.to_owned(), caller.clone());
-        let rank = move || Ranking::new(index, &query, meaning, &asker, MOST_RESULTS);
+        let (query, caller) = (query.to_owned(), searcher.caller.clone());
+        let rank = move || Ranking::new(index, &query, meaning, &searcher, MOST_RESULTS);
         self.turns.run(&caller.principal, deadline, rank).await
     }
 
@@ -118,13 +121,13 @@ impl Search {
     async fn describe(
         &self,
         name: &str,
-        caller: &Arc<Caller>,
+        searcher: Searcher,
         deadline: Instant,
     ) -> Result<String, CallError> {
         check_length("describe", name)?;
         let (index, name, most_bytes) = (self.index().await?, name.to_owned(), self.result_bytes);
-        let asker = caller.clone();
-        let describe = move || lookup::describe(&index, &name, &asker, most_bytes);
+        let caller = searcher.caller.clone();
+        let describe = move || lookup::describe(&index, &name, &searcher, most_bytes);
         self.turns.run(&caller.principal, deadline, describe).await?
     }
 

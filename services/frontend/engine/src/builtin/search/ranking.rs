@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use cloakroom_core::{caller::Caller, operation::Operation};
+use cloakroom_core::operation::Operation;
 
 use super::{
-    index::Index,
+    index::{Index, Searcher},
     semantic::{Meaning, Skipped},
     typescript,
 };
@@ -40,11 +40,12 @@ impl Ranking {
         index: Arc<Index>,
         query: &str,
         meaning: Result<Meaning, Skipped>,
-        caller: &Caller,
+        searcher: &Searcher,
         limit: usize,
     ) -> Self {
-        let tools: Vec<_> = (0..index.tools.len()).filter(|&it| index.allows(caller, it)).collect();
-        let named = index.named(query, caller);
+        let tools: Vec<_> =
+            (0..index.tools.len()).filter(|&it| index.allows(searcher, it)).collect();
+        let named = index.named(query, searcher);
         let words = index.lexical.scores(query);
         let most_words = tools.iter().map(|&tool| words[tool]).fold(f32::MIN_POSITIVE, f32::max);
         let meanings = (meaning.as_ref().ok())
