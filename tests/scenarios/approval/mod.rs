@@ -5,6 +5,7 @@ mod clients;
 mod grants;
 mod links;
 mod office;
+mod previews;
 mod programs;
 mod properties;
 mod rules;

@@ -17,17 +17,20 @@ const LEVELS: usize = 2;
 /// Bytes after which one argument or preview field gets no more lines.
 const VALUE_BYTES: usize = 4000;
 
-pub fn write(
-    tool: &str,
-    why: &str,
-    arguments: &Map<String, Value>,
-    preview: Option<&Map<String, Value>>,
-) -> String {
+/// Stands for a preview that the caller may not see. Stored prompts are searched for it, so its words
+/// are fixed.
+pub const PREVIEW_WITHHELD: &str =
+    "\nWhat it applies to is NOT SHOWN, since this caller may not read it. An operator can.\n";
+
+pub fn write(tool: &str, why: &str, arguments: &Map<String, Value>) -> String {
     let mut text = format!("Allow the assistant to run `{tool}`?\n{why}\n");
     section(&mut text, "Arguments", arguments);
-    if let Some(fields) = preview {
-        section(&mut text, "It applies to", fields);
-    }
+    text
+}
+
+pub fn preview(fields: &Map<String, Value>) -> String {
+    let mut text = String::new();
+    section(&mut text, "It applies to", fields);
     text
 }
 
@@ -119,10 +122,14 @@ fn children(value: &Value) -> Box<dyn ExactSizeIterator<Item = (Option<&str>, &V
     }
 }
 
-/// A map's keys are the caller's text too.
 fn label(name: &str) -> String {
+    safe_name(name) + ": "
+}
+
+/// A map's keys are the caller's text too, and so are the arguments' names where a tool takes any.
+pub fn safe_name(name: &str) -> String {
     let plain = name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if plain { format!("{name}: ") } else { quoted(name) + ": " }
+    if plain { name.into() } else { quoted(name) }
 }
 
 /// A long string keeps both ends, since an address is judged by its end.
@@ -164,7 +171,7 @@ mod tests {
     use super::*;
 
     fn prompt(arguments: Value) -> String {
-        write("transfer", "Because.", arguments.as_object().unwrap(), None)
+        write("transfer", "Because.", arguments.as_object().unwrap())
     }
 
     #[test]

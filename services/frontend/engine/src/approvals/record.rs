@@ -92,7 +92,7 @@ pub struct Details {
     /// The names of all the arguments that the tool takes.
     #[prost(string, repeated, tag = "3")]
     pub parameters: Vec<String>,
-    /// A JSON object.
+    /// A JSON object. The caller may see it only if `prompt` has it.
     #[prost(string, optional, tag = "4")]
     pub preview: Option<String>,
     /// The source of the program that makes the call.

@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 
 use super::{Actor, Approval, ApprovalSummary, Error, GrantRequest, Operator, Status, deadline};
 use crate::{
-    approvals::{Book, Decision, Found, Id, State, index, origin},
+    approvals::{Book, Decision, Found, Id, State, index, origin, prompt},
     telemetry::OperatorAction,
 };
 
@@ -54,13 +54,23 @@ impl Operator {
         let details = book.details(found.nonce).await?;
         let (summary, arguments) = (ApprovalSummary::new(&book, found), details.arguments());
         let urls = arguments.iter().filter(|(_, value)| origin(value).is_some());
+        let mut preview = details.preview.and_then(|json| serde_json::from_str(&json).ok());
+        let is_caller = matches!(actor, Actor::Person(it) if it.name() == summary.principal);
+        let preview_withheld = is_caller && details.prompt.contains(prompt::PREVIEW_WITHHELD);
+        preview.take_if(|_| preview_withheld);
         Ok(Approval {
             grantable: GrantRequest::is_offered(&self.config, &summary.reasons),
             fixable_hosts: urls.map(|(name, _)| name.clone()).collect(),
             fixable: details.parameters,
-            preview: details.preview.and_then(|json| serde_json::from_str(&json).ok()),
             program: details.program,
-            prompt: details.prompt,
+            prompt: match &preview {
+                Some(all) => {
+                    details.prompt.replace(prompt::PREVIEW_WITHHELD, &prompt::preview(all))
+                }
+                None => details.prompt,
+            },
+            preview,
+            preview_withheld,
             summary,
             arguments,
         })

@@ -30,6 +30,8 @@ pub struct Approval {
     /// Whole, and as the worker will get them, without handles.
     pub arguments: Map<String, Value>,
     pub preview: Option<Map<String, Value>>,
+    /// Whether there is a preview that this person may not see.
+    pub preview_withheld: bool,
     /// The source of the program that makes the call.
     pub program: Option<String>,
     /// The above as a client's form shows it: escaped, with long values cut.

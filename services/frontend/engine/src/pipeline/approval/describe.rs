@@ -2,17 +2,13 @@
 
 use std::time::Duration;
 
-use cloakroom_core::{
-    error::CallError,
-    operation::{Answer, KEY_ARGUMENT},
-    output::Output,
-    time::Timestamp,
-};
+use cloakroom_core::{error::CallError, operation::KEY_ARGUMENT, time::Timestamp};
 use serde_json::Value;
 
+use super::preview;
 use crate::{
     approvals::{Details, Reason, Record, prompt},
-    pipeline::{admit::Admitted, attempt, snapshot::Snapshot},
+    pipeline::{admit::Admitted, snapshot::Snapshot},
     taint::Strings,
 };
 
@@ -21,17 +17,22 @@ const KEPT: Duration = Duration::from_mins(10);
 /// Addresses that a grant can remember as seen.
 const MOST_SEEN: usize = 100;
 
-/// Also says whether they quote untrusted output.
+/// Also says whether their prompt quotes untrusted output.
 pub async fn details(
     admitted: &Admitted<'_>,
     snapshot: &Snapshot,
     reasons: &[Reason],
 ) -> Result<(Details, bool), CallError> {
     let (operation, arguments) = (admitted.operation(), admitted.shown());
-    let output = preview(admitted, snapshot).await?;
-    let preview = output.as_ref().map(prompt::preview_fields);
+    let preview = preview::of(admitted, snapshot).await?;
+    let fields = preview.as_ref().map(|preview| prompt::preview_fields(&preview.output));
     let why = Reason::sentences(reasons);
-    let mut text = prompt::write(&operation.name, &why, &arguments, preview.as_ref());
+    let mut text = prompt::write(&operation.name, &why, &arguments);
+    match preview.as_ref().zip(fields.as_ref()) {
+        Some((preview, _)) if preview.is_withheld => text += prompt::PREVIEW_WITHHELD,
+        Some((_, fields)) => text += &prompt::preview(fields),
+        None => {}
+    }
     let program = admitted.call.program.as_ref();
     let program_is_cut = program.is_some_and(|program| {
         !prompt::add_program(&mut text, &program.source.code, &program.writes)
@@ -43,12 +44,12 @@ pub async fn details(
         parameters: names.chain(unlisted).filter(|name| *name != KEY_ARGUMENT).cloned().collect(),
         arguments: Value::Object(arguments).to_string(),
         handles: handles(admitted).collect(),
-        preview: preview.map(|fields| Value::Object(fields).to_string()),
+        preview: fields.map(|fields| Value::Object(fields).to_string()),
         program: program.map(|program| program.source.code.clone()),
         prompt: text,
         program_is_cut,
     };
-    Ok((details, output.is_some_and(|output| output.untrusted)))
+    Ok((details, preview.is_some_and(|it| it.output.untrusted && !it.is_withheld)))
 }
 
 pub fn record(
@@ -87,18 +88,4 @@ pub fn handles<'a>(admitted: &'a Admitted<'_>) -> impl Iterator<Item = (String, 
         let id = format!("handle {:016x}", u64::from_be_bytes(handle.id));
         (handle.argument(admitted.operation()).into(), id)
     })
-}
-
-/// A failed preview fails the call, so that nobody approves without seeing it.
-async fn preview(
-    admitted: &Admitted<'_>,
-    snapshot: &Snapshot,
-) -> Result<Option<Output>, CallError> {
-    let Some(preview) = &admitted.operation().preview else { return Ok(None) };
-    match attempt::preview(admitted, snapshot, preview).await? {
-        Answer::Done { output, .. } => Ok(Some(output)),
-        Answer::NeedsInput(_) => Err(CallError::internal(
-            "The tool's preview asked for input, which a preview cannot do.",
-        )),
-    }
 }

@@ -6,6 +6,7 @@ mod ask;
 mod describe;
 mod form;
 mod permit;
+mod preview;
 mod reasons;
 mod waiting;
 
@@ -13,9 +14,10 @@ use cloakroom_core::{
     digest::{digest, shorten},
     error::{CallError, Code},
     json,
-    operation::{Approval, Effect, Kind},
+    operation::{Approval, Effect, Kind, Operation},
 };
 use cloakroom_store::Key;
+use serde_json::{Map, Value};
 
 pub use self::permit::Permit;
 use super::{Reply, admit::Admitted, snapshot::Snapshot};
@@ -100,12 +102,7 @@ impl Gate {
         if !self.ruled {
             return Ok(None);
         }
-        let ruling = admitted.pipeline.settings.rules.judge(&Facts {
-            operation: admitted.operation(),
-            arguments: &admitted.shown(),
-            caller: &admitted.call.caller,
-            tainted: snapshot.taint.is_some() || snapshot.states().any(|state| state.tainted),
-        });
+        let ruling = judge(admitted, snapshot, admitted.operation(), &admitted.shown());
         let Some(Ruling { name, then, failed }) = ruling else { return Ok(None) };
         admitted.credit(|authority| authority.rule = Some(name.into()));
         if then != Then::Deny {
@@ -119,6 +116,20 @@ impl Gate {
             "Tell the user. Only the server's operator can change that.",
         ))
     }
+}
+
+fn judge<'a>(
+    admitted: &Admitted<'a>,
+    snapshot: &Snapshot,
+    operation: &Operation,
+    arguments: &Map<String, Value>,
+) -> Option<Ruling<'a>> {
+    admitted.pipeline.settings.rules.judge(&Facts {
+        operation,
+        arguments,
+        caller: &admitted.call.caller,
+        tainted: snapshot.taint.is_some() || snapshot.states().any(|state| state.tainted),
+    })
 }
 
 fn names_a_url(admitted: &Admitted<'_>) -> bool {
