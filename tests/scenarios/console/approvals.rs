@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{ALICE, Browser, ask_to_check_out, audited, path_of, run, run_json, two_frontends};
-use crate::harness::{Client, Deployment, Reply};
+use crate::harness::{Client, Deployment, Reply, eventually};
 
 async fn transfer(client: &Client, to: &str, cents: u32) -> Reply {
     let key = format!("{to}-{cents}");
@@ -85,4 +85,25 @@ async fn commands_show_why_a_caller_is_blocked_and_unblock_it() {
     assert_eq!(transfer(&client, "mum", 2).await.outcome(), "approval_required");
     run(&deployment, &["callers", "untaint", "alice"]).await;
     transfer(&client, "mum", 3).await.data();
+}
+
+#[tokio::test]
+async fn revoking_a_caller_ends_its_approvals_whether_or_not_they_were_answered() {
+    let deployment = Deployment::builder().config("approval: { wait: 0s }").start().await;
+    let (stolen, operator) = (deployment.client("alice"), Browser::operator(&deployment).await);
+    stolen.call("read_reviews", json!({"sku": "ABC"})).await.data();
+    let pending = page_of(&transfer(&stolen, "mum", 1).await);
+    let answered = page_of(&transfer(&stolen, "mum", 2).await);
+    operator.submit(&answered, &[("answer", "approve")]).await;
+
+    run(&deployment, &["callers", "revoke", "alice"]).await;
+
+    assert_eq!(operator.post(&pending, &[("answer", "approve")]).await.status, 409);
+    let status = async |client: &Client| client.request("tools/list", json!({})).await.status;
+    let alice = eventually("only a new token works", async || {
+        let alice = deployment.client("alice");
+        (status(&stolen).await == 401 && status(&alice).await == 200).then_some(alice)
+    })
+    .await;
+    assert_eq!(transfer(&alice, "mum", 2).await.outcome(), "approval_required");
 }

@@ -1,6 +1,6 @@
 //! One-time links, and the sessions that they begin.
 
-use super::{Browser, run, two_frontends};
+use super::{Browser, audited, run, two_frontends};
 use crate::harness::{Deployment, eventually};
 
 #[tokio::test]
@@ -24,6 +24,7 @@ async fn a_link_signs_in_once_on_any_frontend_and_signing_out_ends_every_copy_of
     }
 
     alice.submit("/console/sign-out", &[]).await;
+    assert_eq!(audited(&deployment, "sign_out").await["actor"], "cloakroom#alice");
     for copy in &copies {
         assert_eq!(copy.get("/console/approvals").await.status, 401);
     }

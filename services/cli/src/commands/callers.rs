@@ -56,7 +56,7 @@ async fn act(operator: &Operator, actor: &Actor, action: Action) -> Printed {
         }
         Action::Revoke { subject } => {
             operator.revoke(actor, &subject).await?;
-            (subject, "Revoked the tokens, handles and grants of")
+            (subject, "Revoked the tokens, handles, approvals and grants of")
         }
     };
     let name = subject.name();

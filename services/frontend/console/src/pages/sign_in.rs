@@ -81,6 +81,7 @@ pub async fn from_provider(
 
 pub async fn sign_out(Visitor { console, me, .. }: Visitor) -> Result<Response> {
     console.operator.spend(&me.session.id, me.expires).await?;
+    console.operator.signed_out(&me.session.principal);
     let cookie = console.seals.clear_cookie::<Session>();
     Ok(([(SET_COOKIE, cookie)], see("/console/sign-in", &[("done", "signed-out")])).into_response())
 }

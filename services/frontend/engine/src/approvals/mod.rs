@@ -5,7 +5,7 @@
 //!   pending ───────────────────► approved ─────────────────► used
 //!     │ │                           │
 //!     │ └── says no ──► denied      └── time passes ──► expired
-//!     └── time passes ──► expired;  the call changes ──► withdrawn
+//!     └── time passes ──► expired;  the call changes, or its caller is revoked ──► withdrawn
 //! ```
 //!
 //! All keys are under `Kind::Approval`, in the principal's slot, and each role has its own.

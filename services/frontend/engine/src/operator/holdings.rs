@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Actor, Error, Operator, deadline};
 use crate::{
     activity::HandleEntry,
+    approvals::{self, Decision},
     controls::{ControlsRecord, Order},
     fleet,
     pipeline::handles::{Change, Loaded, State},
@@ -92,7 +93,7 @@ impl Operator {
         Ok(())
     }
 
-    /// Ends every token, handle, session, grant and console sign-in that `caller` has been given until now.
+    /// Ends every token, handle, session, approval, grant and console sign-in that `caller` has been given until now.
     pub async fn revoke(&self, actor: &Actor, caller: &Principal) -> Result<(), Error> {
         self.check_operator(actor)?;
         let order = Order::now(actor.name());
@@ -101,6 +102,14 @@ impl Operator {
         };
         ControlsRecord::change(&self.store, revoke).await?;
         self.audit.operator_acted(&OperatorAction::new(actor.name(), "revoke", caller.name()));
+        // These go first, since approving one can give a grant.
+        let withdrawn = Decision::new(approvals::State::Withdrawn, Some(actor.name()));
+        for store in self.stores() {
+            let book = approvals::Book::of(&store, caller, deadline());
+            for found in book.pending().await? {
+                book.decide(found.nonce, &withdrawn).await?;
+            }
+        }
         for grant in self.grants(actor, caller).await? {
             match self.withdraw_grant(actor, &grant.id).await {
                 Ok(()) | Err(Error::NotFound(_)) => {}

@@ -28,6 +28,10 @@ impl Operator {
         self.audit.operator_acted(&OperatorAction::new(principal, action, principal));
     }
 
+    pub fn signed_out(&self, principal: &str) {
+        self.audit.operator_acted(&OperatorAction::new(principal, "sign_out", principal));
+    }
+
     fn spent_key(&self, id: &str) -> Key {
         self.store.shared_key(Kind::Session, &digest("console", [id.as_bytes()]))
     }

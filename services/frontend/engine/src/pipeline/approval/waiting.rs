@@ -39,7 +39,7 @@ pub async fn resolve(
         let same_state = snapshot.revisions() == record.revisions;
         let current = same_state && snapshot.has_no_twin_but(record.twin);
         match found.status {
-            Status::Approved if current => {
+            Status::Approved if current && !is_revoked(admitted, record) => {
                 let permit = permit(admitted, &book, &found).await?;
                 return Ok(run(admitted, snapshot, permit));
             }
@@ -89,7 +89,9 @@ async fn answer_in_round(
             let found = form::accept(admitted, book, nonce).await?;
             match found.as_ref().map(|found| (found, found.status)) {
                 // If it was used since the snapshot, the commit that would spend it fails.
-                Some((found, Status::Approved | Status::Used)) => {
+                Some((found, Status::Approved | Status::Used))
+                    if !is_revoked(admitted, &found.record) =>
+                {
                     Permit { twin: carried.twin, ..permit(admitted, book, found).await? }
                 }
                 Some((found, Status::Denied)) => return Err(denied(&found.record)),
@@ -199,6 +201,11 @@ async fn wait(admitted: &Admitted<'_>, book: &Book, nonce: u64) -> Result<(), Ca
         }
     }
     Ok(())
+}
+
+/// No list holds the approvals that were given and not yet used, so revoking cannot withdraw them.
+fn is_revoked(admitted: &Admitted<'_>, record: &Record) -> bool {
+    admitted.pipeline.controls.revokes(admitted.principal(), Timestamp(record.created))
 }
 
 fn denial_stands(record: &Record) -> bool {
