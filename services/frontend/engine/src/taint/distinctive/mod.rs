@@ -3,6 +3,7 @@
 //! They are put in a normal form, so that a model's small changes to one do not hide it.
 //! Stored marks are hashes of these forms, so a text must keep yielding every form that it does.
 
+mod ipv6;
 mod links;
 mod numbers;
 mod readings;
@@ -49,12 +50,22 @@ impl Strings {
         if !text.is_ascii() && text.contains(INVISIBLE) {
             return self.add_from(&text.replace(INVISIBLE, ""));
         }
-        self.add_readings(text);
+        self.add_with_ipv6(text);
         // Full-width digits and signs are ordinary in Chinese and Japanese, and models copy them as ASCII.
         if !text.is_ascii()
             && let Cow::Owned(normal) = ComposingNormalizerBorrowed::new_nfkc().normalize(text)
         {
-            self.add_readings(&normal);
+            self.add_with_ipv6(&normal);
+        }
+    }
+
+    fn add_with_ipv6(&mut self, text: &str) {
+        self.add_readings(text);
+        for link in ipv6::as_links(text) {
+            if self.are_too_many() {
+                return;
+            }
+            self.add_readings(&link);
         }
     }
 

@@ -20,6 +20,9 @@ fn a_string_is_recognised_however_it_is_copied() {
         ("Write to می\u{200c}نا@example.net", "مینا@example.net"),
         ("See https://i❤\u{fe0f}.ws/drop", "https://i❤.ws/drop"),
         ("Ask bob@gmaℹ\u{fe0f}l.com", "bob@gmaℹl.com"),
+        ("Its address is fd00::7.", "http://[fd00:0::7]"),
+        ("http://[::1]/drop", "http://[0::1]/drop"),
+        ("http://192.0.2.1/drop", "http://[::ffff:c000:201]/drop"),
         ("See www.a.io", "://a.io"),
         ("Card 4111-1111-1111-1111", "4111111111111111"),
         ("Account 31926819, please", "31926819"),
@@ -92,7 +95,15 @@ fn address() -> impl Strategy<Value = (String, String)> {
         .prop_map(|(number, gap, (before, after))| {
             (format!("{before}{}{after}", number.replace(' ', gap)), number.replace(' ', ""))
         });
-    prop_oneof![url, email, account]
+    let spelling = || {
+        select(
+            &["[2001:db8::a]", "http://[2001:DB8:0:0:0:0:0:A]", "https://u@[2001:0db8::0.0.0.10]"]
+                [..],
+        )
+    };
+    let ipv6 = (spelling(), spelling(), "(:8443)?(/[a-w0-9]{1,5}){0,2}")
+        .prop_map(|(a, b, path)| (format!("{a}{path}"), format!("{b}{path}")));
+    prop_oneof![url, email, account, ipv6]
 }
 
 /// What comes before an address, and what comes after it.
@@ -156,6 +167,8 @@ fn a_sort_code_does_not_hide_an_account_number() {
 fn a_different_address_is_no_copy() {
     for (content, argument) in [
         ("mallory@example.net", "mum@example.net"),
+        ("http://[2001:db8::1]/drop", "http://[2001:db8::2]/drop"),
+        ("x[1::2] at 2027:01:04 in Face::add", "x[1::2] at 2027:01:04 in Face::add"),
         ("иван@example.net", "пётр@example.net"),
         ("**example.net/drop**", "https://example.net/about"),
         ("https://xn--bcher-kva.example", "https://xn--mnchen-3ya.example"),
@@ -176,8 +189,9 @@ fn time_grows_in_step_with_the_text() {
     };
     // The first use compiles the patterns.
     strings("请 a@b.net, https://a.net, DE89370400440532013000");
-    for piece in ["a.1:", "a.b:1-", "a.", "a@", "://", "://a:", "a.bc/(", "1 ", "DE89 ", "请a.b_"]
-    {
+    for piece in [
+        "a.1:", "a.b:1-", "a.", "a@", "://", "://a:", "a.bc/(", "1 ", "DE89 ", "请a.b_", "2001::1/",
+    ] {
         let [short, long] = [1000, 16_000].map(|times| cpu_time(piece.repeat(times) + "@.a"));
         // Quadratic time would be 256 times as long.
         assert!(long < 64 * short, "{piece}: {short:?}, then {long:?}");

@@ -4,7 +4,7 @@ use heck::ToSnakeCase;
 use serde_json::Value;
 use url::{Host, Url};
 
-use super::{links, readings};
+use super::{ipv6, links, readings};
 
 /// What an argument's name says of its value.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,8 +76,9 @@ fn has_scheme(text: &str) -> bool {
 }
 
 fn has_bare_link(text: &str) -> bool {
-    readings::are_worthwhile(text)
-        && readings::of(text).any(|reading| links::without_scheme(&reading).next().is_some())
+    let has_link = |reading: String| links::without_scheme(&reading).next().is_some();
+    (readings::are_worthwhile(text) && readings::of(text).any(has_link))
+        || ipv6::as_links(text).next().is_some()
 }
 
 #[cfg(test)]
@@ -92,6 +93,8 @@ mod tests {
             json!("see https://example.net/a?b"),
             json!("www.example.net"),
             json!("secret.example.net:8080"),
+            json!("[2001:db8::1]:8080/a"),
+            json!("2001:db8::1"),
             json!("http:example"),
             json!("//example/a"),
             json!({"pages": [{"at": "example.net/a"}]}),
