@@ -125,3 +125,20 @@ async fn a_file_is_read_with_any_byte_order_mark_and_within_the_limit() {
         assert_has(&report, cause);
     }
 }
+
+#[tokio::test]
+async fn a_file_refers_only_to_files_in_its_own_folder() {
+    let (site, elsewhere) = (Site::start(&[]).await, TempDir::new().unwrap());
+    let private = elsewhere.path().join("private.yaml");
+    fs::write(&private, "get: { operationId: outside }").unwrap();
+    let paths = json!({"/a": {"$ref": "near.yaml"}, "/b": {"$ref": private}});
+    let root = json!({"openapi": "3.0.0", "paths": paths}).to_string();
+    let files = [("api.json", root.as_bytes()), ("near.yaml", b"get: { operationId: inside }")];
+
+    let config = worker(&format!("document: api.json, url: {}", site.url("")));
+    let (_, report) = check(&config, &files).await;
+
+    assert_has(&report, "GET /a");
+    assert_has(&report, "private.yaml: it is outside the document's folder");
+    assert!(!report.contains("GET /b"), "{report}");
+}

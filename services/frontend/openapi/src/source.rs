@@ -1,6 +1,12 @@
 //! Reads a document's files, from disk or from a server.
 
-use std::{fs::File, io::Read, path::absolute, sync::Arc, time::Duration};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, absolute},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context as _, anyhow, bail, ensure};
 use cloakroom_core::{digest::digest, operation::Unmetered, worker::Context};
@@ -114,7 +120,8 @@ impl Source {
             Some(client) => fetch(client, url, most).await?,
             None => {
                 let path = path.map_err(|()| anyhow!("{url} is not a path"))?;
-                let read = spawn_blocking(move || read_file(&path, most)).await?;
+                let root = self.root.to_file_path().unwrap_or_default();
+                let read = spawn_blocking(move || read_file(&path, &root, most)).await?;
                 read.map(Some).map_err(|error| error.to_string())
             }
         };
@@ -133,7 +140,13 @@ impl Source {
     }
 }
 
-fn read_file(path: &std::path::Path, most: usize) -> anyhow::Result<Vec<u8>> {
+fn read_file(path: &Path, root: &Path, most: usize) -> anyhow::Result<Vec<u8>> {
+    // Someone else may have written the document, and what it refers to is shown to every caller.
+    let folder = root.parent().unwrap_or(root);
+    ensure!(
+        path == root || path.canonicalize()?.starts_with(folder.canonicalize()?),
+        "it is outside the document's folder; move it there, or bundle the document into one file"
+    );
     // Opening a pipe would wait for ever.
     ensure!(path.metadata()?.is_file(), "it is not a regular file");
     let mut bytes = Vec::new();
