@@ -2,6 +2,7 @@
 
 mod fastapi;
 mod gitea;
+mod hidden;
 mod outcomes;
 mod replies;
 mod service;

@@ -15,8 +15,13 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::harness::*;
 
 const TOOLS: &str = "
-    fields: { \"*.**.secret\": { hidden: results } }
+    fields:
+      \"*.**.secret\": { hidden: results }
+      branches.bank: { value: acme inc }
+      branches.key: { value: hush }
+      branches.filter: { value: { region: north } }
     tools:
+      branches: { effect: read }
       look: { effect: read }
       pay: { approval: never }
       order: { approval: never }
@@ -75,8 +80,14 @@ impl Service {
         let keyed = json!({"content": object(json!({"id": {"type": "integer"}, "idempotency_key": {"type": "string"}}))});
         let write = |name| json!({"post": {"operationId": name, "requestBody": body, "responses": responses}});
         let parameters = json!([{"name": "theme", "in": "cookie", "schema": {"type": "string"}}]);
+        let branches = json!([
+            {"name": "bank", "in": "path", "required": true, "schema": {"type": "string"}},
+            {"name": "key", "in": "query", "schema": {"type": "string"}},
+            {"name": "filter", "in": "query", "schema": {"type": "object"}},
+        ]);
         let document = json!({"openapi": "3.0.3", "paths": {
             "/look": {"get": {"operationId": "look", "parameters": parameters, "responses": responses}},
+            "/banks/{bank}/branches": {"get": {"operationId": "branches", "parameters": branches}},
             "/leave": {"get": {"operationId": "leave"}},
             "/accounts/{name}": {"delete": {"operationId": "close"}},
             "/accounts/all": {"delete": {"operationId": "close_all"}},

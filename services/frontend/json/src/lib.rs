@@ -14,6 +14,7 @@ mod tree;
 
 pub use self::{
     codec::{Definition, JsonCodec, as_uuid, request, stray_field},
+    fields::Syntax,
     result::{ITEMS, VALUE},
     schema::{is_spelling_of, relaxed},
     tree::{Json, Members},

@@ -12,7 +12,13 @@ use cloakroom_proto::v1::{Content, ResourceContents, content::Kind, resource_con
 use serde_json::{Map, Value};
 
 use super::JsonCodec;
-use crate::result::{Watch, Writer};
+use crate::{
+    fields::Syntax,
+    result::{Watch, Writer},
+};
+
+const LEFT_OUT: &str =
+    "[Left out: text that names a field which the server's operator has hidden.]";
 
 impl JsonCodec {
     /// `None` if `json` is not JSON. A list is put under `items`, and a scalar under `value`.
@@ -66,7 +72,17 @@ impl JsonCodec {
         self.fields.hides_results()
     }
 
-    /// Many servers write their data as JSON in a text block, so that loses hidden members too.
+    /// Whether `fields` hide the member `name` at the top of a result.
+    pub fn hides_result(&self, name: &str) -> bool {
+        self.fields.cursor().member(name).is_hidden()
+    }
+
+    /// Whether `text`, which is not JSON, may hold a hidden member, and so must not be shown.
+    pub fn hidden_name_in(&self, text: &str, syntax: Syntax) -> bool {
+        self.fields.hidden_name_in(text, syntax)
+    }
+
+    /// Many servers write their data in a text block, so that must not show hidden members either.
     pub fn add_block(
         &self,
         output: &mut Output,
@@ -86,6 +102,7 @@ impl JsonCodec {
             match wanted.then(|| Writer::text(text, &self.fields, watch.as_mut())).flatten() {
                 Some(json) if self.hides_results() => *text = json,
                 Some(_) => {}
+                None if self.hidden_name_in(text, Syntax::Prose) => *text = LEFT_OUT.into(),
                 None => watch.iter_mut().for_each(|watch| watch.see(text.trim())),
             }
         }

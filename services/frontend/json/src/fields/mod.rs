@@ -4,12 +4,13 @@ mod arguments;
 mod cursor;
 mod edits;
 mod locate;
+mod mentions;
 
 use std::collections::BTreeMap;
 
 use cloakroom_upstream::config::options::{FieldConfig, Hidden};
 
-pub use self::cursor::Cursor;
+pub use self::{cursor::Cursor, mentions::Syntax};
 use crate::{
     schema::{Schema, Step},
     tree::Json,

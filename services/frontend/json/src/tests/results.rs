@@ -84,3 +84,17 @@ fn a_relaxed_schema_admits_a_cut_result_and_keeps_types() {
             && !jsonschema::is_valid(&relaxed(&strict), &wrong)
     );
 }
+
+#[test]
+fn other_text_is_left_out_if_it_labels_a_hidden_member() {
+    let shown = |text: &str| {
+        let (arguments, mut output) = (prepare(&jobs(), "{}").unwrap(), Output::default());
+        let block = Content { kind: Some(Kind::Text(text.into())) };
+        jobs().add_block(&mut output, block.clone(), &arguments, true);
+        output.content == [block]
+    };
+    for text in ["id: 1\nsecret: s", "<a:Secret>s</a:Secret>", r#"Found {"secret" : "s"}"#] {
+        assert!(!shown(text), "{text}");
+    }
+    assert!(shown("It is no secret. top_secret: 1"));
+}

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use cloakroom_core::{error::CallError, output::Output};
+use cloakroom_json::Syntax;
 use cloakroom_proto::v1::{
     Content, Media, ResourceContents, content::Kind, resource_contents::Body,
 };
@@ -14,6 +15,21 @@ use super::{Read, Reader};
 
 /// An embedded resource must have a URI, and the service's address is not the caller's to know.
 const BLOB_URI: &str = "urn:cloakroom:reply";
+/// How the media types of records end. Records have members as JSON does.
+const RECORDS: [&str; 12] = [
+    "xml",
+    "yaml",
+    "toml",
+    "csv",
+    "separated-values",
+    "urlencoded",
+    "event-stream",
+    "cbor",
+    "msgpack",
+    "protobuf",
+    "bson",
+    "avro",
+];
 
 /// Every result has data, since a client that was given an output schema insists on it.
 pub fn nothing() -> Output {
@@ -23,6 +39,9 @@ pub fn nothing() -> Output {
 impl Reader<'_> {
     pub(super) fn content(&self, body: &[u8], media_type: &str, headers: &HeaderMap) -> Read {
         let Some(text) = text(body, media_type, headers) else {
+            if self.codec.hides_results() && syntax(media_type) == Syntax::Data {
+                return Err(may_hold_hidden());
+            }
             return Ok(self.binary(body, media_type));
         };
         if text.trim().is_empty() && !media_type.starts_with("text/") || text.is_empty() {
@@ -43,6 +62,9 @@ impl Reader<'_> {
                     "The service's reply is broken JSON, in which hidden fields cannot be found.";
                 return Err(CallError::internal(cause));
             }
+        }
+        if self.codec.hidden_name_in(&text, syntax(media_type)) {
+            return Err(may_hold_hidden());
         }
         Ok(self.json(Value::from(text).to_string().as_bytes()).unwrap_or_else(nothing))
     }
@@ -68,6 +90,16 @@ impl Reader<'_> {
         self.codec.add_block(&mut output, block, self.call.arguments, self.is_untrusted());
         output
     }
+}
+
+fn syntax(media_type: &str) -> Syntax {
+    if RECORDS.iter().any(|end| media_type.ends_with(end)) { Syntax::Data } else { Syntax::Prose }
+}
+
+fn may_hold_hidden() -> CallError {
+    CallError::internal(
+        "The service's reply may hold a hidden field, which can be taken only out of JSON.",
+    )
 }
 
 /// `None` for a body that is not text.

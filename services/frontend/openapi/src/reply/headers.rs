@@ -2,7 +2,6 @@
 
 use cloakroom_upstream::init::sounds_secret;
 use http::{HeaderMap, Method};
-use serde_json::Value;
 
 use crate::model::Route;
 
@@ -41,11 +40,11 @@ const TRANSPORT: [&str; 9] = [
     "www-authenticate",
 ];
 
-pub fn shown<'a>(headers: &'a HeaderMap, route: &Route) -> impl Iterator<Item = (&'a str, Value)> {
+pub fn shown<'a>(headers: &'a HeaderMap, route: &Route) -> impl Iterator<Item = (&'a str, String)> {
     headers.keys().map(|name| name.as_str()).filter(|name| is_shown(name, route)).map(|name| {
         let values =
             headers.get_all(name).iter().map(|one| String::from_utf8_lossy(one.as_bytes()));
-        (name, Vec::from_iter(values).join(", ").into())
+        (name, Vec::from_iter(values).join(", "))
     })
 }
 

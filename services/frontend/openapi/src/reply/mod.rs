@@ -2,6 +2,7 @@
 
 mod content;
 mod headers;
+mod links;
 mod problem;
 mod status;
 
@@ -13,11 +14,12 @@ use cloakroom_core::{
     output::Output,
 };
 use cloakroom_http::Response;
-use cloakroom_json::JsonCodec;
-use http::StatusCode;
+use cloakroom_json::{Json, JsonCodec};
+use http::{HeaderMap, StatusCode};
+use serde_json::Value;
 use tokio::time::Instant;
 
-use self::status::Failed;
+use self::{links::Redactor, status::Failed};
 use crate::model::Route;
 
 /// The member of a result that holds what the reply's head says.
@@ -59,7 +61,7 @@ impl Reader<'_> {
         };
         let is_usual = has_body && matches!(status, StatusCode::OK | StatusCode::CREATED);
         let mut head = Vec::from_iter((!is_usual).then(|| ("status", status.as_u16().into())));
-        head.extend(headers::shown(&headers, self.route));
+        head.extend(self.shown_headers(&headers));
         self.codec.annotate(&mut output, HEAD, head, self.call.arguments, self.is_untrusted());
         output.untrusted |= self.is_untrusted() && headers::has_free_name(&headers, self.route);
         if let Some(cause) = unread {
@@ -67,6 +69,17 @@ impl Reader<'_> {
                 .add_notice(&format!("The call took effect, but its reply is not shown. {cause}"));
         }
         Attempt::Answered(Answer::Done { output, states: Vec::new() })
+    }
+
+    fn shown_headers<'h>(&self, headers: &'h HeaderMap) -> Vec<(&'h str, Value)> {
+        let mut shown = Vec::from_iter(headers::shown(headers, self.route));
+        if self.codec.hides_results() && !shown.is_empty() {
+            let sent =
+                Json::parse(cloakroom_json::request(self.call.arguments)).unwrap_or_default();
+            let redactor = Redactor::new(self.codec, self.route, &sent);
+            shown.iter_mut().for_each(|(name, value)| *value = redactor.header(name, value));
+        }
+        shown.into_iter().map(|(name, value)| (name, value.into())).collect()
     }
 
     async fn failed(&self, mut response: Response) -> Attempt {

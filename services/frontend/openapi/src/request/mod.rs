@@ -19,7 +19,7 @@ use http::{
     uri::PathAndQuery,
 };
 
-use self::style::Styled;
+pub use self::style::Styled;
 use crate::model::{Location, Route, Surroundings};
 
 type Written<T> = Result<T, ArgumentError>;
