@@ -9,6 +9,10 @@ use super::{
     User,
     service::{Answer, Service, answer, bytes, header, json},
 };
+use crate::{
+    code::run_keyed,
+    harness::{Process, cloakroom, programs::listening},
+};
 
 fn gzipped(json: &str) -> Answer {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -41,6 +45,25 @@ async fn a_request_has_exact_numbers_the_trace_and_the_time_left() {
     assert!(left <= 20_000);
     assert_eq!(header(pay, "authorization"), None);
     assert_eq!(header(look, "cookie"), Some("theme=dark"));
+}
+
+#[tokio::test]
+async fn a_program_passes_a_long_id_on_exactly_and_cannot_send_one_that_it_has_rounded() {
+    let mut sandbox =
+        Process::spawn("sandbox", &mut cloakroom(&["sandbox", "--listen", "127.0.0.1:0"]));
+    let address = listening(&mut sandbox, "address").await;
+    let bank = Service::start(&format!("sandbox: {{ addresses: ['{address}'] }}")).await;
+    bank.will(json(200, r#"{"id": 9007199254740993, "small": 9007199254740991}"#));
+    bank.will(json(200, "{}"));
+    let code = "const { id, small } = await tools.look();
+        await tools.pay({ id });
+        return [small, await tools.pay({ id: Number(id) }).catch((error) => error.code)];";
+
+    let reply = run_keyed(&bank.deployment.client("alice"), "k", code).await;
+
+    let [_, pay] = &bank.requests()[..] else { panic!("{:?}", bank.requests()) };
+    assert!(pay.ends_with(r#"{"id":9007199254740993}"#), "{pay}");
+    assert_eq!(reply.text().trim(), r#"[9007199254740991,"invalid_argument"]"#);
 }
 
 #[tokio::test]

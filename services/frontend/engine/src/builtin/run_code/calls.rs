@@ -21,6 +21,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     journal::{Entry, Journal},
+    numbers,
     writes::Writes,
 };
 use crate::{
@@ -208,6 +209,11 @@ impl<'a> ToolCalls<'a> {
                 "A tool takes one object of arguments.",
             )));
         };
+        if tool.codec.keeps_numbers() && numbers::has_inexact(&call.arguments_json) {
+            return Ok(thrown(&CallError::invalid_argument(
+                "An integer is too large to be exact in JavaScript; put it in quotes.",
+            )));
+        }
         if tool.effect == Effect::Action && self.admitted.intent.is_none() {
             let cause = format!(
                 "`{}` acts on the outside world, so the program needs an `idempotency_key`.",
@@ -348,7 +354,7 @@ impl<'a> ToolCalls<'a> {
 /// The structured result or, for a tool that has none, its text.
 fn as_json(output: Output) -> String {
     if !output.structured.is_empty() {
-        return output.structured;
+        return numbers::quote_inexact(output.structured);
     }
     Value::from(as_text(output)).to_string()
 }

@@ -5,6 +5,7 @@
 
 mod calls;
 mod journal;
+mod numbers;
 mod sandbox;
 mod writes;
 
