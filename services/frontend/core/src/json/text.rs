@@ -51,6 +51,13 @@ pub fn texts(json: &str) -> impl Iterator<Item = Cow<'_, str>> {
     })
 }
 
+/// Where each number is that is written as an integer.
+pub fn integers(json: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_integer = |text: &[u8]| text.iter().all(|byte| matches!(byte, b'-' | b'0'..=b'9'));
+    let json = json.as_bytes();
+    lex(json).map(|(_, span)| span).filter(move |span| is_integer(&json[span.clone()]))
+}
+
 /// The items of a well-formed list, or an object's keys and values in turn, each as it is written.
 pub fn children(json: &str) -> impl Iterator<Item = &str> {
     let mut rest = json.strip_prefix(['[', '{']).unwrap_or_default();

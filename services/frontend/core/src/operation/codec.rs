@@ -29,6 +29,11 @@ pub trait Codec: Send + Sync {
     /// `json` is an object.
     fn prepare(&self, json: &Document) -> Result<Arguments, CallError>;
 
+    /// Whether an integer is a JSON number at any size, on its way to the worker and back.
+    fn keeps_numbers(&self) -> bool {
+        false
+    }
+
     /// The arguments of a preview, which is given handles and no data.
     fn prepare_preview(&self) -> Result<Arguments, CallError>;
 

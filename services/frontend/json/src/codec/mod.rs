@@ -171,6 +171,10 @@ impl Codec for JsonCodec {
         Ok(self.read(json.root())?)
     }
 
+    fn keeps_numbers(&self) -> bool {
+        true
+    }
+
     fn prepare_preview(&self) -> Result<Arguments, CallError> {
         let mut request = Json::Object(Members::new());
         self.fields.add_fixed(&mut request)?;
