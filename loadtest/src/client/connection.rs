@@ -23,6 +23,11 @@ use url::{Host, Position, Url};
 use super::Failure;
 use crate::Options;
 
+/// A thousand clients with megabytes queued would run this machine's TCP out of memory, and the
+/// packets that it then lost would count as the server's latency.
+#[cfg(target_os = "linux")]
+const MOST_UNSENT_BYTES: u32 = 128 * 1024;
+
 /// The server under test, and how to reach it.
 pub struct Target {
     pub endpoints: Vec<Endpoint>,
@@ -72,6 +77,8 @@ impl Target {
         let connecting = async {
             let tcp = TcpStream::connect((endpoint.host.as_str(), endpoint.port)).await?;
             tcp.set_nodelay(true)?;
+            #[cfg(target_os = "linux")]
+            socket2::SockRef::from(&tcp).set_tcp_notsent_lowat(MOST_UNSENT_BYTES)?;
             let Some(tls) = &endpoint.tls else { return self.handshake(tcp).await };
             let name = ServerName::try_from(endpoint.host.clone())?;
             self.handshake(tls.connect(name, tcp).await?).await

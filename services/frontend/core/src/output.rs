@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use cloakroom_proto::v1::{
     Content, Log, Progress, PromptMessage, ResourceContents, content::Kind, resource_contents::Body,
 };
+use memchr::memmem;
 use prost::Message;
 use regex::bytes::Regex;
 use serde_json::Value;
@@ -91,9 +92,11 @@ impl Output {
 
     /// Removes the member that [`Self::add_notice`] put after the data.
     pub fn take_notice(&mut self) -> Option<String> {
-        let (data, last) = self.structured.rsplit_once(&format!(r#","{NOTICE_FIELD}":"#))?;
-        let notice = serde_json::from_str(last.strip_suffix('}')?).ok()?;
-        self.structured.replace_range(data.len().., "}");
+        let name = format!(r#","{NOTICE_FIELD}":"#);
+        let start = memmem::find_iter(self.structured.as_bytes(), &name).last()?;
+        let last = self.structured[start + name.len()..].strip_suffix('}')?;
+        let notice = serde_json::from_str(last).ok()?;
+        self.structured.replace_range(start.., "}");
         Some(notice)
     }
 

@@ -45,12 +45,14 @@ pub struct WireField<'a> {
 
 impl<'a> WireField<'a> {
     /// Takes the first record off `bytes`.
+    #[inline]
     pub fn take(bytes: &mut &'a [u8]) -> Result<Self, Unreadable> {
         let (number, wire_type) = decode_key(bytes)?;
         Ok(Self { number, wire_type, payload: take_payload(wire_type, bytes)? })
     }
 }
 
+#[inline]
 pub fn take_payload<'a>(wire_type: WireType, bytes: &mut &'a [u8]) -> Result<&'a [u8], Unreadable> {
     let length = match wire_type {
         WireType::Varint => 1 + bytes.iter().take_while(|&&byte| byte >= 0x80).count(),

@@ -13,6 +13,11 @@ pub struct Decimal {
     exponent: i64,
 }
 
+/// Whether a JSON number is a short run of digits, which is already how a [`Decimal`] would write it.
+pub fn is_digits(number: &str) -> bool {
+    number.len() < 20 && number.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 impl Decimal {
     /// Takes a `+` and leading zeros too, as a model may write them inside quotes.
     pub fn parse(text: &str) -> Option<Self> {

@@ -1,12 +1,15 @@
 //! A JSON value whose numbers stay as they were written.
 
-use std::fmt::{self, Write};
+use std::{
+    fmt,
+    io::{self, Write},
+};
 
 use cloakroom_core::json::{Document, Kind, Node};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::decimal::Decimal;
+use crate::decimal::{Decimal, is_digits};
 
 /// Most parsers stop at 128, and requests and records put a few levels around the arguments.
 pub const MAX_DEPTH: usize = 100;
@@ -64,38 +67,43 @@ impl Json {
 
     /// The same text for values that are equal, whatever the order of members or form of numbers.
     pub fn canonical(&self) -> String {
-        let mut text = String::new();
-        self.write(&mut text, true).expect("a String takes any text");
-        text
+        self.text(true)
     }
 
-    fn write(&self, out: &mut impl Write, canonical: bool) -> fmt::Result {
-        let quoted = |text: &str| serde_json::to_string(text).expect("a string is plain data");
+    fn text(&self, canonical: bool) -> String {
+        let mut text = Vec::new();
+        self.write(&mut text, canonical).expect("a Vec takes any text");
+        String::from_utf8(text).expect("every part is UTF-8")
+    }
+
+    fn write(&self, out: &mut Vec<u8>, canonical: bool) -> io::Result<()> {
         match self {
-            Self::Null => out.write_str("null"),
-            Self::Bool(flag) => write!(out, "{flag}"),
-            Self::Number(_) if canonical => write!(out, "{}", self.decimal().unwrap_or_default()),
-            Self::Number(text) => out.write_str(text),
-            Self::String(text) => out.write_str(&quoted(text)),
+            Self::Null => out.write_all(b"null"),
+            Self::Bool(flag) => Ok(serde_json::to_writer(out, flag)?),
+            Self::Number(text) if !canonical || is_digits(text) => out.write_all(text.as_bytes()),
+            Self::Number(_) => write!(out, "{}", self.decimal().unwrap_or_default()),
+            Self::String(text) => Ok(serde_json::to_writer(out, text)?),
             Self::List(items) => {
-                out.write_char('[')?;
+                out.push(b'[');
                 for (index, item) in items.iter().enumerate() {
-                    out.write_str(if index == 0 { "" } else { "," })?;
+                    out.extend((index > 0).then_some(b','));
                     item.write(out, canonical)?;
                 }
-                out.write_char(']')
+                out.write_all(b"]")
             }
             Self::Object(members) => {
                 let mut members = Vec::from_iter(members);
                 if canonical {
                     members.sort_unstable_by_key(|(name, _)| *name);
                 }
-                out.write_char('{')?;
+                out.push(b'{');
                 for (index, (name, value)) in members.into_iter().enumerate() {
-                    write!(out, "{}{}:", if index == 0 { "" } else { "," }, quoted(name))?;
+                    out.extend((index > 0).then_some(b','));
+                    serde_json::to_writer(&mut *out, name)?;
+                    out.push(b':');
                     value.write(out, canonical)?;
                 }
-                out.write_char('}')
+                out.write_all(b"}")
             }
         }
     }
@@ -162,6 +170,6 @@ impl From<&Value> for Json {
 
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write(f, false)
+        f.write_str(&self.text(false))
     }
 }

@@ -117,13 +117,25 @@ pub fn unquote(json: &str) -> Option<Cow<'_, str>> {
 #[inline]
 fn string(json: &[u8]) -> (Lexeme, usize) {
     let (mut lexeme, mut at) = (Lexeme::PlainString, 1);
-    while let Some(offset) = json.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
+    while let Some(offset) = json.get(at..).and_then(quote_or_backslash) {
         if json[at + offset] == b'"' {
             return (lexeme, at + offset + 1);
         }
         (lexeme, at) = (Lexeme::EscapedString, at + offset + 2);
     }
     (Lexeme::EscapedString, json.len())
+}
+
+/// Most strings end within a few bytes, sooner than a vector search can start.
+#[inline]
+fn quote_or_backslash(text: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    let found = text.first_chunk().map_or(0, |&start| {
+        let zeros = |word: u128| word.wrapping_sub(ONES) & !word & (ONES << 7);
+        let word = u128::from_le_bytes(start);
+        zeros(word ^ (ONES * u128::from(b'"'))) | zeros(word ^ (ONES * u128::from(b'\\')))
+    });
+    if found == 0 { memchr2(b'"', b'\\', text) } else { Some(found.trailing_zeros() as usize / 8) }
 }
 
 #[cfg(test)]
@@ -135,7 +147,18 @@ mod tests {
     #[test]
     fn what_is_inside_a_string_is_not_counted() {
         assert_eq!(count_values(JSON.as_bytes()), 11);
+        assert!(most_values(JSON.as_bytes()) >= 11);
         assert_eq!(count_values(br#"[0, "cut short\"#), 3);
+    }
+
+    #[test]
+    fn a_string_of_any_length_ends_at_its_own_quote() {
+        for (length, tail) in (0..40).flat_map(|length| ["", r#"\""#, r"\\"].map(|it| (length, it)))
+        {
+            let string = format!(r#""{}{tail}""#, "#".repeat(length));
+            let json = format!(r#"[{string},"and then enough to fill a word"]"#);
+            assert_eq!(children(&json).next(), Some(&*string));
+        }
     }
 
     #[test]

@@ -13,6 +13,9 @@ const MAX_EXACT: f64 = ((1u64 << 53) - 1) as f64;
 /// The integer's bits, as the wire carries them.
 pub fn integer(kind: Integer, value: &Value) -> Result<u64, ArgumentError> {
     let number = match value {
+        Value::Number(number) if let Some(small @ ..=0xffff_ffff) = number.as_u64() => {
+            Some(small.into())
+        }
         Value::Number(number) => match number.as_f64() {
             Some(number) if number.abs() > MAX_EXACT && kind.wide => {
                 return Err(ArgumentError::new(

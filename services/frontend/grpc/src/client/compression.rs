@@ -4,7 +4,7 @@ use std::io::Read;
 
 use bytes::Bytes;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 
 use super::error::SendError;
 
@@ -18,7 +18,8 @@ pub(super) enum Compression {
 
 impl Compression {
     pub fn of(headers: &HeaderMap) -> Option<Self> {
-        Some(match headers.get("grpc-encoding")?.as_bytes() {
+        let name = const { HeaderName::from_static("grpc-encoding") };
+        Some(match headers.get(name)?.as_bytes() {
             b"identity" => return None,
             b"gzip" => Self::Gzip,
             b"deflate" => Self::Deflate,

@@ -2,8 +2,11 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use cloakroom_core::{clean::clean, json::text::has_too_many_values};
-use serde_json::Value;
+use cloakroom_core::{
+    clean::clean,
+    json::text::{has_too_many_values, integers},
+};
+use serde_json::{Number, Value};
 
 /// proto2 does not check its strings, and one in Latin-1 is no reason to lose a whole reply.
 pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
@@ -16,8 +19,11 @@ pub fn visible(bytes: &[u8]) -> Option<&str> {
     str::from_utf8(bytes).ok().filter(|text| !text.is_empty() && clean(text) == *text)
 }
 
+/// `None` too if a tree would round one of its integers.
 pub fn json(bytes: &[u8]) -> Option<Value> {
-    serde_json::from_str(str::from_utf8(bytes).ok().filter(|text| !has_too_many_values(text))?).ok()
+    let text = str::from_utf8(bytes).ok().filter(|text| !has_too_many_values(text))?;
+    let fits = |digits: &str| digits.parse().ok().and_then(Number::from_i128).is_some();
+    serde_json::from_str(text).ok().filter(|_| integers(text).all(|span| fits(&text[span])))
 }
 
 /// The keys of one map. Those that differ only in bytes that are not UTF-8 are numbered.

@@ -133,7 +133,9 @@ impl<'a> Writer<'a> {
 
     pub fn key(&mut self, name: &str) -> Written {
         self.separate();
-        self.literal(name)?;
+        if !self.plain(name.as_bytes()) {
+            self.literal(name)?;
+        }
         self.out.push(b':');
         Ok(())
     }
@@ -141,6 +143,22 @@ impl<'a> Writer<'a> {
     pub fn literal(&mut self, value: impl Serialize) -> Written {
         serde_json::to_writer(&mut self.out, &value).map_err(|_| Unreadable::Malformed)?;
         self.check_size()
+    }
+
+    /// Writes `text` if it is visible ASCII that needs no escape, and so no check or cleaning either.
+    #[inline]
+    fn plain(&mut self, text: &[u8]) -> bool {
+        let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
+        // With no branch for each byte, the compiler uses vector instructions.
+        let all =
+            text.chunks(256).all(|chunk| chunk.iter().fold(true, |all, &it| all & is_plain(it)));
+        if all {
+            self.out.reserve(text.len() + 2);
+            self.out.push(b'"');
+            self.out.extend_from_slice(text);
+            self.out.push(b'"');
+        }
+        all
     }
 
     fn note_text(&mut self, text: &[u8]) {
@@ -159,7 +177,8 @@ impl<'a> Writer<'a> {
         fields: &[Field],
         parts: impl IntoIterator<Item = &'b [u8]>,
     ) -> Written {
-        let records = gather(fields, parts)?;
+        let mut records = WireFields::new();
+        gather_into(&mut records, fields, parts)?;
         let mut rest = records.as_slice();
         for field in fields {
             let count = rest.iter().take_while(|record| record.number == field.number).count();
@@ -171,7 +190,9 @@ impl<'a> Writer<'a> {
                 self.key(&field.name)?;
                 let paused = self.on_text.take_if(|_| field.trusted && !self.style.request);
                 self.field(field, own)?;
-                self.on_text = paused.or(self.on_text.take());
+                if paused.is_some() {
+                    self.on_text = paused;
+                }
             }
         }
         Ok(())
@@ -251,7 +272,7 @@ impl<'a> Writer<'a> {
     fn value(&mut self, kind: Type, payload: &[u8]) -> Written {
         let types = self.types;
         let bits = || wire::bits(kind.wire_type(), payload);
-        if kind.wire_type() == WireType::LengthDelimited && kind.message().is_none() {
+        if matches!(kind, Type::String | Type::Bytes | Type::Json) {
             self.note_text(payload);
         }
         match kind {
@@ -265,6 +286,7 @@ impl<'a> Writer<'a> {
             Type::Integer(kind) => self.literal(integer(kind, bits()?) as i64),
             Type::Float => self.float(f32::from_bits(bits()? as u32)),
             Type::Double => self.float(f64::from_bits(bits()?)),
+            Type::String if self.plain(payload) => self.check_size(),
             Type::String => self.text(&lossy(payload)),
             // A person who approves a call must be able to read it.
             Type::Bytes => match self.style.request.then(|| bytes::visible(payload)).flatten() {
@@ -383,16 +405,28 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The records of `fields` in order of number, less those that a later member of a oneof displaced.
 fn gather<'b>(
     fields: &[Field],
     parts: impl IntoIterator<Item = &'b [u8]>,
 ) -> Result<WireFields<'b>, Unreadable> {
     let mut records = WireFields::new();
+    gather_into(&mut records, fields, parts).map(|()| records)
+}
+
+/// The records of `fields` in order of number, less those that a later member of a oneof displaced.
+fn gather_into<'b>(
+    records: &mut WireFields<'b>,
+    fields: &[Field],
+    parts: impl IntoIterator<Item = &'b [u8]>,
+) -> Written {
     // For each oneof: its latest member, and where the unbroken run of that member began.
     let mut chosen: BTreeMap<i32, (u32, usize)> = BTreeMap::new();
     let mut displaced = false;
-    let find = |number| Some(&fields[fields.binary_search_by_key(&number, |f| f.number).ok()?]);
+    // Most messages number their fields from 1, with no gap.
+    let find = |number: u32| match fields.get(number as usize - 1) {
+        Some(field) if field.number == number => Some(field),
+        _ => Some(&fields[fields.binary_search_by_key(&number, |f| f.number).ok()?]),
+    };
     for mut bytes in parts {
         while !bytes.is_empty() {
             let record = WireField::take(&mut bytes)?;
@@ -422,7 +456,7 @@ fn gather<'b>(
     if !records.is_sorted_by_key(|record| record.number) {
         records.sort_by_key(|record| record.number);
     }
-    Ok(records)
+    Ok(())
 }
 
 fn integer(kind: Integer, bits: u64) -> i128 {

@@ -1,6 +1,7 @@
 //! The keywords that judge a value without applying another schema to it.
 
 use std::{
+    cell::LazyCell,
     collections::HashSet,
     convert::Infallible,
     sync::{Arc, LazyLock},
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use super::{
     kinds::choices,
+    lookup::Lookup,
     walk::{Checked, Walk},
 };
 use crate::{decimal::Decimal, tree::Json};
@@ -51,7 +53,7 @@ pub fn check(walk: &Walk, node: &Value, value: &Json) -> Checked {
         Json::String(text) => string(walk, node, text, value),
         Json::List(items) => {
             count(node, ["minItems", "maxItems"], || items.len(), "items")?;
-            if node["uniqueItems"] == true {
+            if *node.at("uniqueItems") == true {
                 walk.spend(value.weight())?;
                 let mut seen = HashSet::new();
                 if let Some(index) = items.iter().position(|item| !seen.insert(item.canonical())) {
@@ -86,33 +88,33 @@ fn quoted(text: &str) -> String {
 }
 
 fn number(node: &Value, value: &Json) -> Checked {
-    let number = value.decimal().unwrap_or_default();
+    let number = LazyCell::new(|| value.decimal().unwrap_or_default());
     let require = |holds: bool, words: &str, bound: &Decimal| match holds {
         true => Ok(()),
         false => Err(ArgumentError::expected(&format!("{words} {bound}"), &value.brief())),
     };
     // In draft 4, `exclusiveMinimum: true` changes the meaning of `minimum`.
-    let bounds = |inclusive: &str, exclusive: &str| match node[exclusive] == true {
-        true => (None, Decimal::of(&node[inclusive])),
-        false => (Decimal::of(&node[inclusive]), Decimal::of(&node[exclusive])),
+    let bounds = |inclusive: &str, exclusive: &str| match *node.at(exclusive) == true {
+        true => (None, Decimal::of(node.at(inclusive))),
+        false => (Decimal::of(node.at(inclusive)), Decimal::of(node.at(exclusive))),
     };
     let (least, above) = bounds("minimum", "exclusiveMinimum");
     let (most, below) = bounds("maximum", "exclusiveMaximum");
-    least.iter().try_for_each(|bound| require(number >= *bound, "at least", bound))?;
-    above.iter().try_for_each(|bound| require(number > *bound, "more than", bound))?;
-    most.iter().try_for_each(|bound| require(number <= *bound, "at most", bound))?;
-    below.iter().try_for_each(|bound| require(number < *bound, "less than", bound))?;
-    Decimal::of(&node["multipleOf"]).iter().try_for_each(|step| {
+    least.iter().try_for_each(|bound| require(*number >= *bound, "at least", bound))?;
+    above.iter().try_for_each(|bound| require(*number > *bound, "more than", bound))?;
+    most.iter().try_for_each(|bound| require(*number <= *bound, "at most", bound))?;
+    below.iter().try_for_each(|bound| require(*number < *bound, "less than", bound))?;
+    Decimal::of(node.at("multipleOf")).iter().try_for_each(|step| {
         require(number.is_multiple_of(step) != Some(false), "a multiple of", step)
     })
 }
 
 fn string(walk: &Walk, node: &Value, text: &str, value: &Json) -> Checked {
     count(node, ["minLength", "maxLength"], || text.chars().count(), "characters")?;
-    if node.get("format").is_some() {
+    if node.find("format").is_some() {
         walk.skip();
     }
-    let Some(source) = node["pattern"].as_str() else { return Ok(()) };
+    let Some(source) = node.at("pattern").as_str() else { return Ok(()) };
     walk.spend(value.weight())?;
     match pattern(source).map(|regex| regex.is_match(text)) {
         Some(false) => {
@@ -126,7 +128,7 @@ fn string(walk: &Walk, node: &Value, text: &str, value: &Json) -> Checked {
 }
 
 pub fn count(node: &Value, [min, max]: [&str; 2], size: impl Fn() -> usize, noun: &str) -> Checked {
-    let (words, bound) = match (node[min].as_f64(), node[max].as_f64()) {
+    let (words, bound) = match (node.at(min).as_f64(), node.at(max).as_f64()) {
         (Some(least), _) if (size() as f64) < least => ("at least", least),
         (_, Some(most)) if (size() as f64) > most => ("at most", most),
         _ => return Ok(()),

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     Kinds, bounds,
+    lookup::Lookup,
     members::{item_schema, member_schemas},
     references::{entries, list},
     walk::{Checked, Reader},
@@ -19,7 +20,7 @@ impl<'a> Reader<'a> {
         let Value::Object(keywords) = node else {
             return if *node == false { Err(Kinds::NONE.refuse(value)) } else { Ok(()) };
         };
-        if *value == Json::Null && node["nullable"] == true {
+        if *value == Json::Null && *node.at("nullable") == true {
             return Ok(());
         }
         self.walk.nested(|| {
@@ -55,7 +56,9 @@ impl<'a> Reader<'a> {
                 return Err(ArgumentError::new("has a form that the schema rules out with `not`"));
             }
             "if" => match self.fits(operand, value) {
-                Some(fits) => return self.check(&node[if fits { "then" } else { "else" }], value),
+                Some(fits) => {
+                    return self.check(node.at(if fits { "then" } else { "else" }), value);
+                }
                 None => self.walk.skip(),
             },
             "dependencies" | "dependentRequired" | "dependentSchemas" => {
@@ -83,12 +86,12 @@ impl<'a> Reader<'a> {
         for (index, item) in items.iter().enumerate() {
             self.check(item_schema(node, index), item).map_err(|error| error.at_index(index))?;
         }
-        let Some(wanted) = node.get("contains") else { return Ok(()) };
+        let Some(wanted) = node.find("contains") else { return Ok(()) };
         let fits: Option<Vec<_>> = items.iter().map(|item| self.fits(wanted, item)).collect();
         let Some(found) = fits.map(|fits| fits.into_iter().filter(|fits| *fits).count()) else {
             return Ok(());
         };
-        if found == 0 && node.get("minContains").is_none() {
+        if found == 0 && node.find("minContains").is_none() {
             return Err(ArgumentError::new("needs an item that fits the schema's `contains`"));
         }
         bounds::count(node, ["minContains", "maxContains"], || found, "matching items")
@@ -101,11 +104,11 @@ impl<'a> Reader<'a> {
             return Err(ArgumentError::required(missing));
         }
         for (name, value) in members {
-            if let Some(names) = node.get("propertyNames") {
+            if let Some(names) = node.find("propertyNames") {
                 let checked = self.check(names, &Json::String(name.clone()));
                 checked.map_err(|error| error.at("key").at_key(name))?;
             }
-            let listed = node["properties"].get(name).is_some();
+            let listed = node.at("properties").find(name).is_some();
             for schema in member_schemas(self.walk, node, name) {
                 self.check(schema, value).map_err(|error| place(error, name, listed))?;
             }

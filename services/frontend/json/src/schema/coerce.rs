@@ -13,7 +13,7 @@ use super::{
     walk::{Checked, Reader},
 };
 use crate::{
-    decimal::Decimal,
+    decimal::{Decimal, is_digits},
     tree::{Json, Members},
 };
 
@@ -30,6 +30,7 @@ impl<'a> Reader<'a> {
 
     fn convert(self, kinds: Kinds, value: &mut Json) -> Checked {
         let converted = match &*value {
+            Json::Number(text) if is_digits(text) => None,
             // Many servers refuse `2.0` for an integer.
             Json::Number(_) if !kinds.has(Kinds::NUMBER) => value.decimal().map(number),
             _ if kinds.has(Kinds::of(value)) => None,

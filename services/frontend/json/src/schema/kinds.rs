@@ -5,8 +5,8 @@ use std::ops::{BitAnd, BitOr};
 use cloakroom_core::arguments::ArgumentError;
 use serde_json::Value;
 
-use super::{Schema, references::list};
-use crate::tree::Json;
+use super::{Schema, lookup::Lookup, references::list};
+use crate::{decimal::is_digits, tree::Json};
 
 /// How many schemas to look at for an answer. Past that, any type may do.
 const MAX_LOOKS: usize = 512;
@@ -43,7 +43,11 @@ impl Kinds {
         match value {
             Json::Null => Self::NULL,
             Json::Bool(_) => Self::BOOLEAN,
-            Json::Number(_) if value.decimal().is_some_and(|n| n.is_integer()) => Self::INTEGER,
+            Json::Number(text)
+                if is_digits(text) || value.decimal().is_some_and(|n| n.is_integer()) =>
+            {
+                Self::INTEGER
+            }
             Json::Number(_) => Self::NUMBER,
             Json::String(_) => Self::STRING,
             Json::List(_) => Self::LIST,
@@ -55,11 +59,11 @@ impl Kinds {
     pub fn declared(node: &Value) -> Self {
         let named =
             |name: &Value| NAMES.iter().find(|one| name == one.1).map_or(Self::ANY, |n| n.0);
-        let kinds = match &node["type"] {
+        let kinds = match node.at("type") {
             Value::Array(names) => names.iter().map(named).fold(Self::NONE, Self::bitor),
             name => named(name),
         };
-        if node["nullable"] == true { kinds | Self::NULL } else { kinds }
+        if *node.at("nullable") == true { kinds | Self::NULL } else { kinds }
     }
 
     pub fn has(self, other: Self) -> bool {
@@ -102,17 +106,17 @@ impl Schema<'_> {
         for branches in ["anyOf", "oneOf"].map(|keyword| list(node, keyword)) {
             kinds = kinds & branches.iter().map(&mut inner).reduce(Kinds::bitor).unwrap_or(kinds);
         }
-        if node.get("type").is_none() {
+        if node.find("type").is_none() {
             let listed = choices(node).iter().map(|one| Kinds::of(&one.into()));
             kinds = kinds & listed.reduce(Kinds::bitor).unwrap_or(kinds);
         }
-        if node["nullable"] == true { kinds | Kinds::NULL } else { kinds }
+        if *node.at("nullable") == true { kinds | Kinds::NULL } else { kinds }
     }
 }
 
 /// The only values that `node` admits, if it lists any.
 pub fn choices(node: &Value) -> &[Value] {
-    node.get("const").map_or_else(|| list(node, "enum"), std::slice::from_ref)
+    node.find("const").map_or_else(|| list(node, "enum"), std::slice::from_ref)
 }
 
 impl BitOr for Kinds {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     Schema, Walk, bounds,
     kinds::choices,
+    lookup::Lookup,
     references::{entries, list},
 };
 
@@ -37,14 +38,14 @@ pub fn is_spelling_of(name: &str, other: &str) -> bool {
 }
 
 pub fn item_schema(node: &Value, index: usize) -> &Value {
-    match &node["items"] {
-        Value::Array(tuple) => tuple.get(index).unwrap_or(&node["additionalItems"]),
+    match node.at("items") {
+        Value::Array(tuple) => tuple.get(index).unwrap_or(node.at("additionalItems")),
         items => list(node, "prefixItems").get(index).unwrap_or(items),
     }
 }
 
 pub fn member_schemas<'a>(walk: &Walk, node: &'a Value, name: &str) -> Vec<&'a Value> {
-    let mut schemas = Vec::from_iter(node["properties"].get(name));
+    let mut schemas = Vec::from_iter(node.at("properties").find(name));
     let mut sure = true;
     for (source, schema) in entries(node, "patternProperties") {
         match bounds::pattern(source) {
@@ -53,7 +54,7 @@ pub fn member_schemas<'a>(walk: &Walk, node: &'a Value, name: &str) -> Vec<&'a V
         }
     }
     match sure {
-        true if schemas.is_empty() => schemas.extend(node.get("additionalProperties")),
+        true if schemas.is_empty() => schemas.extend(node.find("additionalProperties")),
         true => {}
         false => walk.skip(),
     }
@@ -68,19 +69,19 @@ pub fn alternatives(node: &Value) -> impl Iterator<Item = &Value> {
 
 pub fn conditionals(node: &Value) -> impl Iterator<Item = &Value> {
     let dependents = ["dependencies", "dependentSchemas"].map(|keyword| entries(node, keyword));
-    let branches = ["if", "then", "else"].into_iter().filter_map(|keyword| node.get(keyword));
+    let branches = ["if", "then", "else"].into_iter().filter_map(|keyword| node.find(keyword));
     branches.chain(dependents.into_iter().flatten().map(|(_, schema)| schema))
 }
 
 /// Those, and the schemas of its items.
 fn alternatives_and_items(node: &Value) -> impl Iterator<Item = &Value> {
     let tuples = ["items", "prefixItems"].into_iter().flat_map(|keyword| list(node, keyword));
-    alternatives(node).chain(tuples).chain(node.get("items").filter(|items| items.is_object()))
+    alternatives(node).chain(tuples).chain(node.find("items").filter(|items| items.is_object()))
 }
 
 fn all_members(node: &Value) -> impl Iterator<Item = &Value> {
     let listed = entries(node, "properties").chain(entries(node, "patternProperties"));
-    listed.map(|(_, schema)| schema).chain(node.get("additionalProperties"))
+    listed.map(|(_, schema)| schema).chain(node.find("additionalProperties"))
 }
 
 impl<'a> Schema<'a> {
@@ -100,7 +101,7 @@ impl<'a> Schema<'a> {
                     found.unlisted |= !holders.is_empty() && !holders.iter().any(lists_any);
                     let mut required = holders.iter().flat_map(|node| list(node, "required"));
                     found.required = required.any(|one| one == name);
-                    holders.iter().filter_map(|node| node["properties"].get(name)).collect()
+                    holders.iter().filter_map(|node| node.at("properties").find(name)).collect()
                 }
             };
         }

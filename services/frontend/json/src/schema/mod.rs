@@ -9,6 +9,7 @@ mod coerce;
 mod edit;
 mod kinds;
 mod link;
+mod lookup;
 mod members;
 mod objects;
 mod references;

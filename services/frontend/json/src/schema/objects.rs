@@ -9,6 +9,7 @@ use super::{
     Kinds,
     check::place,
     kinds::choices,
+    lookup::Lookup,
     members::{alternatives, conditionals, is_spelling_of, member_schemas},
     references::{entries, list},
     walk::{Checked, Reader},
@@ -27,7 +28,7 @@ impl<'a> Reader<'a> {
         let known = || naming.iter().flat_map(|node| names(node));
         let is_closed = self.is_closed(&naming);
         let mut spellings = Vec::new();
-        for (mut name, mut value) in mem::take(members) {
+        for (mut name, mut value) in mem::replace(members, Members::with_capacity(members.len())) {
             self.walk.spend(naming.len())?;
             let mut listed = naming.iter().any(|node| lists(node, &name));
             if is_closed && !listed {
@@ -62,14 +63,14 @@ impl<'a> Reader<'a> {
     fn is_closed(self, nodes: &[&'a Value]) -> bool {
         let is_root = |node| ptr::eq(node, self.schema.root);
         let closes = |node: &&'a Value| {
-            let listed = node["properties"].as_object();
+            let listed = node.at("properties").as_object();
             listed.is_some_and(|listed| !listed.is_empty() || is_root(*node))
-                || node["additionalProperties"] == false
+                || *node.at("additionalProperties") == false
         };
         let opens = |node: &&Value| {
             let others = ["additionalProperties", "unevaluatedProperties", "patternProperties"];
-            others.iter().any(|keyword| node.get(keyword).is_some_and(|others| *others != false))
-                || (node["$ref"].is_string() && self.schema.target(node).is_none())
+            others.iter().any(|keyword| node.find(keyword).is_some_and(|others| *others != false))
+                || (node.at("$ref").is_string() && self.schema.target(node).is_none())
         };
         nodes.iter().any(closes) && !nodes.iter().any(opens)
     }
@@ -91,7 +92,8 @@ impl<'a> Reader<'a> {
 }
 
 fn lists(node: &Value, name: &str) -> bool {
-    node["properties"].get(name).is_some() || list(node, "required").iter().any(|one| one == name)
+    node.at("properties").find(name).is_some()
+        || list(node, "required").iter().any(|one| one == name)
 }
 
 fn names(node: &Value) -> impl Iterator<Item = &str> {

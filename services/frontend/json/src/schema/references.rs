@@ -5,6 +5,8 @@ use std::{collections::HashSet, ptr};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::lookup::Lookup;
+
 /// A schema, with the document that its references may point into.
 #[derive(Clone, Copy)]
 pub struct Schema<'a> {
@@ -15,7 +17,7 @@ pub struct Schema<'a> {
 impl<'a> Schema<'a> {
     /// `None` for a reference to anywhere else, which is never fetched.
     pub fn target(self, node: &Value) -> Option<&'a Value> {
-        let reference = node["$ref"].as_str()?;
+        let reference = node.at("$ref").as_str()?;
         resolve(self.root, reference).or_else(|| resolve(self.document?, reference))
     }
 
@@ -42,16 +44,24 @@ impl<'a> Schema<'a> {
 }
 
 pub fn resolve<'a>(within: &'a Value, reference: &str) -> Option<&'a Value> {
-    within.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
+    let pointer = reference.strip_prefix('#')?;
+    // A list has its items' reference followed for each of them, and `pointer` copies every step.
+    if !pointer.contains(['%', '~'])
+        && let Some(steps) = pointer.strip_prefix('/')
+        && let Some(found) = steps.split('/').try_fold(within, |node, step| node.find(step))
+    {
+        return Some(found);
+    }
+    within.pointer(&percent_decode_str(pointer).decode_utf8().ok()?)
 }
 
 pub fn list<'a>(node: &'a Value, keyword: &str) -> &'a [Value] {
-    node[keyword].as_array().map_or(&[], Vec::as_slice)
+    node.at(keyword).as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn entries<'a>(
     node: &'a Value,
     keyword: &str,
 ) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
-    node[keyword].as_object().into_iter().flatten()
+    node.at(keyword).as_object().into_iter().flatten()
 }

@@ -12,6 +12,7 @@ use axum::{body::Body, response::Response};
 use http::{HeaderValue, Version, header};
 use http_body::Body as _;
 use http_body_util::BodyExt;
+use socket2::SockRef;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::TcpStream,
@@ -22,6 +23,9 @@ use tokio::{
 use super::{body::LONG_BODY_BYTES, turns::Line};
 
 const LINGER: Duration = Duration::from_secs(5);
+/// The kernel would grow the buffer of a socket that is being read to many megabytes. That memory
+/// counts against the container, and when TCP runs short of it every connection loses packets.
+const RECEIVE_BUFFER_BYTES: usize = 64 * 1024;
 
 /// Marks a response after which [`on_socket`] must follow.
 #[derive(Clone)]
@@ -56,6 +60,7 @@ async fn on_body(mut body: Body, version: Version) {
 
 /// Needs none of the buffers of HTTP, which thousands of refused uploads would keep full.
 pub async fn on_socket(stream: TcpStream) {
+    let _ = SockRef::from(&stream).set_recv_buffer_size(RECEIVE_BUFFER_BYTES);
     let rest = async {
         while stream.readable().await.is_ok() {
             Line::Waste.turn().await;

@@ -47,6 +47,9 @@ pub struct Strings(BTreeSet<String>);
 
 impl Strings {
     pub fn add_from(&mut self, text: &str) {
+        if is_only_words(text) {
+            return;
+        }
         if !text.is_ascii() && text.contains(INVISIBLE) {
             return self.add_from(&text.replace(INVISIBLE, ""));
         }
@@ -136,6 +139,21 @@ impl Strings {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.iter().map(String::as_str)
     }
+}
+
+/// True of most names and values, which one pass shows to hold nothing: an address has a dot or a
+/// colon, and an account has eight digits or is a long word with a digit.
+fn is_only_words(text: &str) -> bool {
+    let (mut digits, mut word, mut longest) = (0, 0, 0);
+    for byte in text.bytes() {
+        if matches!(byte, b'.' | b':' | 0x80..) {
+            return false;
+        }
+        digits += usize::from(byte.is_ascii_digit());
+        word = if byte.is_ascii_alphanumeric() || byte == b'_' { word + 1 } else { 0 };
+        longest = longest.max(word);
+    }
+    digits == 0 || digits < 8 && longest < 16
 }
 
 /// False only if `PATTERN` finds nothing to keep in `text`.

@@ -21,7 +21,8 @@ pub fn holds_url(name: &str, value: &Value) -> bool {
 
 /// Whether `text` has any of the characters that a URL, or an escape that hides one, needs.
 pub fn might_be_url(text: &str) -> bool {
-    text.contains(['.', ':', '/', '\\', '%', '。', '．', '｡'])
+    text.bytes().fold(false, |any, byte| any | matches!(byte, b'.' | b':' | b'/' | b'\\' | b'%'))
+        || !text.is_ascii() && text.contains(['。', '．', '｡'])
 }
 
 fn holds(name: Named, value: &Value) -> bool {
