@@ -17,6 +17,12 @@ def product() -> Path:
     return _build(REPOSITORY, TARGET, "-p", "cloakroom", "-p", "cloakroom-loadtest")
 
 
+def bare_tonic() -> Path:
+    """The shop's handlers, served without the worker library."""
+    packages = ("-p", "cloakroom", "-p", "cloakroom-loadtest", "-p", "cloakroom-shop")
+    return _build(REPOSITORY, TARGET, *packages, "--example=bare_tonic") / "examples/bare_tonic"
+
+
 def rust_peers() -> Path:
     """The folder of each of `RUST_PEERS`, as NAME-default and NAME-tuned."""
     shared = "CARGO_TARGET_DIR" in os.environ

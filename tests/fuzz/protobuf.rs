@@ -15,7 +15,7 @@ use cloakroom_grpc::{
 };
 use prost::Message;
 use prost_reflect::{DynamicMessage, MethodDescriptor};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::Target;
 

@@ -44,6 +44,24 @@ async fn a_prompt_shows_bytes_as_text_only_when_all_of_them_can_be_seen() {
 }
 
 #[tokio::test]
+async fn json_in_bytes_is_never_sent_or_shown_with_an_integer_rounded() {
+    const LONG: &str = r#"{"id":123456789012345678901234567890}"#;
+    let (catalog, _) = checked_from(&[proto_directory(STORE).path()], SETTINGS).await;
+    let given = serde_json::from_str(&format!(r#"{{"value": {LONG}}}"#)).unwrap();
+    let refusal = catalog.tool("get").unwrap().codec.prepare(&given).unwrap_err();
+    assert_has(&refusal.cause, "`value` would be rounded");
+
+    let store = Script::new(STORE).stream("Get", async |_, replies| {
+        replies.send_bytes([&[0x12, LONG.len() as u8], LONG.as_bytes()].concat());
+        Ok(())
+    });
+    let store = store.start();
+    let deployment =
+        Deployment::builder().worker_with("store", &[store.address()], SETTINGS).start().await;
+    assert_eq!(deployment.client("alice").call("get", json!({})).await.data()["value"], LONG);
+}
+
+#[tokio::test]
 async fn an_encoding_on_another_type_is_an_error() {
     let settings = "tools: {Store/Get: {}}, fields: {Entry.version: {encoding: text}}";
     let (_, problems) = checked_from(&[proto_directory(STORE).path()], settings).await;

@@ -24,3 +24,16 @@ pub fn digest<'a>(label: &'a str, parts: impl IntoIterator<Item = &'a [u8]>) -> 
 pub fn shorten(hash: &[u8; 32]) -> [u8; 16] {
     std::array::from_fn(|i| hash[i])
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn parts_of_any_size_hash_as_their_lengths_and_bytes() {
+        for length in [0, 200, 231, 232, 256, 5000] {
+            let parts: [&[u8]; 4] = [b"label", &vec![7; length], b"abc", &vec![9; length]];
+            let framed = parts.map(|part| [&(part.len() as u64).to_le_bytes(), part].concat());
+            let digest = super::digest("label", parts[1..].iter().copied());
+            assert_eq!(blake3::hash(&framed.concat()), digest, "{length}");
+        }
+    }
+}

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::{Arguments, Operation};
 use crate::{
     assertions::Assertions,
-    caller::Caller,
+    caller::{Caller, Principal},
     error::CallError,
     json::Document,
     output::{Notice, Output},
@@ -47,7 +47,7 @@ pub trait Invoker: Send + Sync {
 
     /// Asks the worker to announce changes to the resource that `arguments` name, if it has to be
     /// asked.
-    fn watch(&self, _arguments: &Arguments) -> Option<Watch> {
+    fn watch(&self, _arguments: &Arguments, _watcher: &Principal) -> Option<Watch> {
         None
     }
 }

@@ -106,7 +106,9 @@ impl Pipeline {
         let admitted = Admitted::new(self, call, &memory, &authority)?;
         admitted.check_expiry()?;
         let at_worker = match &call.operation.backend {
-            Backend::Worker { invoker, .. } => invoker.watch(&admitted.arguments),
+            Backend::Worker { invoker, .. } => {
+                invoker.watch(&admitted.arguments, admitted.principal())
+            }
             Backend::Builtin => None,
         };
         let channels = admitted.handles.into_iter().map(|handle| handle.key).collect();

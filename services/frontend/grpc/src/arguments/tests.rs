@@ -161,6 +161,30 @@ fn depth_is_bounded_and_whatever_is_accepted_can_be_shown() {
 }
 
 #[test]
+fn the_last_of_a_repeated_name_counts() {
+    for text in [
+        r#"{"i32": 1, "flag": true, "i32": 2}"#,
+        r#"{"i32": 1, "i32": null}"#,
+        r#"{"i32": "not a number", "i32": 2}"#,
+        r#"{"by_number": {"1": "a", "2": "b", "1": "c"}, "json": {"a": 1, "a": 2}}"#,
+    ] {
+        let written = read(&ALL, &serde_json::from_str(text).unwrap()).unwrap();
+        let tree = accepted(&ALL, &serde_json::from_str(text).unwrap());
+        assert_eq!(written.canonical, tree.canonical, "{text}");
+    }
+}
+
+#[test]
+fn a_long_message_has_its_whole_length() {
+    let of = Fixture::new(&format!("{EVERYTHING} service S {{ rpc Do(Out) returns (Out); }}"));
+    for length in [125, 126, 20_000] {
+        let json = json!({"leaf": {"name": "x".repeat(length)}});
+        let sent = DynamicMessage::decode(of.method.input(), &*accepted(&ALL, &json).canonical);
+        assert_eq!(json!(sent.unwrap()), json);
+    }
+}
+
+#[test]
 fn an_any_cannot_bring_in_handle_state() {
     let leaf = json!({"any": {"@type": "type.googleapis.com/t.Leaf", "name": "a"}});
     means(json!({"any": {"name": "a", "@type": "t.Leaf"}}), leaf);

@@ -10,6 +10,7 @@ mod sessions;
 use std::sync::Arc;
 
 use cloakroom_core::{
+    caller::Principal,
     catalog::URI_ARGUMENT,
     operation::{Answer, Arguments, Attempt, Effect, Invoker, Observer, Request, Watch},
 };
@@ -74,9 +75,9 @@ impl Invoker for McpInvoker {
         self.server.capacity
     }
 
-    fn watch(&self, arguments: &Arguments) -> Option<Watch> {
+    fn watch(&self, arguments: &Arguments, watcher: &Principal) -> Option<Watch> {
         let Subject::Resource { uri } = &self.subject else { return None };
-        self.server.watched.add(&requested_uri(uri, arguments))
+        self.server.watched.add(&requested_uri(uri, arguments), watcher)
     }
 }
 

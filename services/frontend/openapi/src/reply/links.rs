@@ -56,10 +56,9 @@ impl<'a> Redactor<'a> {
             let name = name_of(pair);
             // An object that is not exploded has its members' names in the value.
             let value = decode(pair.split_once('=').unwrap_or_default().1);
-            !self.query_names.contains(&name)
-                && !self.codec.hidden_name_in(&name, Syntax::Data)
-                && !(value.contains([',', ':', '='])
-                    && self.codec.hidden_name_in(&value, Syntax::Data))
+            let hides = |text: &str| self.codec.hidden_name_in(text, Syntax::Data);
+            let hides_member = value.contains([',', ':', '=']) && hides(&value);
+            !(self.query_names.contains(&name) || hides(&name) || hides_member)
         };
         match Vec::from_iter(query.split('&').filter(is_shown)).join("&") {
             query if query.is_empty() => path,

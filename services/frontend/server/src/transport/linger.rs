@@ -144,7 +144,25 @@ mod tests {
     use futures_util::{FutureExt, stream};
     use http::Version;
 
-    use super::{Line, on_body};
+    use socket2::SockRef;
+    use tokio::{
+        io::AsyncWriteExt,
+        net::{TcpListener, TcpStream},
+    };
+
+    use super::{Line, RECEIVE_BUFFER_BYTES, on_body, on_socket};
+
+    #[tokio::test]
+    async fn a_refused_upload_does_not_grow_its_sockets_buffer() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let (stream, _) = listener.accept().await.unwrap();
+        let same = SockRef::from(&stream).try_clone().unwrap();
+        let upload = async move { client.write_all(&vec![0; 4 << 20]).await };
+        _ = tokio::join!(on_socket(stream), upload);
+        // Linux doubles what it is asked for.
+        assert!(same.recv_buffer_size().unwrap() <= 2 * RECEIVE_BUFFER_BYTES);
+    }
 
     #[tokio::test]
     async fn a_refused_body_on_http2_does_not_wait_behind_other_connections_waste() {

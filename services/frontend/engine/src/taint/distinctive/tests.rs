@@ -146,6 +146,13 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(2000))]
 
     #[test]
+    fn what_is_passed_over_as_only_words_holds_nothing(text in "([a-cDE_]{0,9}[0-9]{0,3}[ @/%-]?){1,5}") {
+        let mut scanned = Strings::default();
+        scanned.add_with_ipv6(&text);
+        prop_assert_eq!(strings(&text), scanned.0);
+    }
+
+    #[test]
     fn no_surrounding_text_hides_an_address(
         (one, other) in address(),
         (before, after) in surroundings(),
