@@ -42,3 +42,16 @@ async fn the_links_in_a_replys_head_lose_fixed_arguments() {
     let link = format!("<{next}>; rel=\"next\", <>");
     assert_eq!(reply.data()["_http"], json!({"link": link, "location": next, "x-total": "2"}));
 }
+
+#[tokio::test]
+async fn a_fixed_path_value_is_hidden_wherever_a_header_has_the_path() {
+    let bank = Service::start("").await;
+    let head = "200\nLink: </login?return=/banks/acme%20inc>, </r/%2Fbanks%2Facme%20inc>\n\
+                X-Next-Page: banks/acme%20inc/8";
+    bank.will(answer(head, "[]"));
+
+    let reply = bank.deployment.client("alice").call("branches", json!({})).await;
+
+    let link = "</login?return=/banks/{bank}>, </r/%2Fbanks%2F{bank}>";
+    assert_eq!(reply.data()["_http"], json!({"link": link, "x-next-page": "banks/{bank}/8"}));
+}

@@ -30,8 +30,11 @@ pub enum Json {
 impl Json {
     /// `None` if `text` is not JSON, or is too deep.
     pub fn parse(text: &str) -> Option<Self> {
-        let json = Self::from(Document::parse(text).ok()?.root());
-        (json.depth() <= MAX_DEPTH).then_some(json)
+        let document = Document::parse_with_any_numbers(text).ok()?;
+        let mut numbers = document.root().all().filter(|node| node.kind() == Kind::Number);
+        let json =
+            numbers.all(|number| Decimal::fits(number.text())).then(|| document.root().into());
+        json.filter(|json: &Self| json.depth() <= MAX_DEPTH)
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -141,8 +144,8 @@ impl From<Node<'_>> for Json {
         match node.kind() {
             Kind::Null => Self::Null,
             Kind::Bool => Self::Bool(node.text() == "true"),
-            Kind::Number if Decimal::fits(node.text()) => Self::Number(node.text().into()),
-            Kind::Number | Kind::String => Self::String(node.text().into()),
+            Kind::Number => Self::Number(node.text().into()),
+            Kind::String => Self::String(node.text().into()),
             Kind::List => Self::List(node.items().map(Self::from).collect()),
             Kind::Object => Self::Object(members(node)),
         }

@@ -14,8 +14,8 @@ pub fn boolean(value: &Value) -> Result<bool, ArgumentError> {
     .ok_or_else(|| ArgumentError::expected("true or false", value))
 }
 
-pub fn string(value: &Value) -> Result<&str, ArgumentError> {
-    value.as_str().ok_or_else(|| ArgumentError::expected("a string, in quotes", value))
+pub fn not_a_string(value: &Value) -> ArgumentError {
+    ArgumentError::expected("a string, in quotes", value)
 }
 
 /// Only padded, standard base64: a laxer reading would take much plain text for it. Text can

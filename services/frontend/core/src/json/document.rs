@@ -3,13 +3,18 @@
 
 use std::{fmt, iter};
 
-use serde::{Deserialize, Deserializer, de::Error};
-use serde_json::{Map, Value, value::RawValue};
+use serde::{
+    Deserialize, Deserializer,
+    de::{Error, Visitor},
+};
+use serde_json::{Map, Number, Value, value::RawValue};
 
 use super::text::{Lexeme, lex};
 
 /// As deep as serde_json reads.
 const MAX_DEPTH: usize = 127;
+/// serde_json takes an object that begins with this name for something else.
+const RAW_VALUE_MARKER: &str = "$serde_json::private::RawValue";
 
 /// The default is an empty object.
 #[derive(Clone)]
@@ -48,8 +53,14 @@ pub struct Node<'a> {
 }
 
 impl Document {
+    /// Refuses what could not be made a [`Value`] as it is.
     pub fn parse(json: &str) -> serde_json::Result<Self> {
         serde_json::from_str(json)
+    }
+
+    /// Also takes numbers that no double holds, on which [`Node::to_value`] panics.
+    pub fn parse_with_any_numbers(json: &str) -> serde_json::Result<Self> {
+        Self::of_raw(serde_json::from_str(json)?)
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -61,13 +72,51 @@ impl Document {
         self.entries.len()
     }
 
-    /// This object, with the member `name` set to `value`, or left out.
+    /// The bytes of its text, and of the copies of its strings that have escapes.
+    pub fn text_bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// This object, with the member `name` set to the string `value`.
     #[must_use]
-    pub fn with(&self, name: &str, value: Option<&str>) -> Self {
-        let others = self.root().members().filter(|(other, _)| *other != name);
-        let others = others.map(|(name, value)| format!("{}:{value}", Value::from(name)));
-        let own = value.map(|value| format!("{}:{}", Value::from(name), Value::from(value)));
-        Self::written(&format!("{{{}}}", Vec::from_iter(others.chain(own)).join(",")))
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        self.edited(&[name], Some(format!("{}:{}", Value::from(name), Value::from(value))))
+    }
+
+    /// This object, without the members that have these names.
+    #[must_use]
+    pub fn without(&self, names: &[&str]) -> Self {
+        self.edited(names, None)
+    }
+
+    fn edited(&self, removed: &[&str], added: Option<String>) -> Self {
+        let kept = self.root().members().filter(|(name, _)| !removed.contains(name));
+        let kept = kept.map(|(name, value)| format!("{}:{value}", Value::from(name)));
+        Self::written(&format!("{{{}}}", Vec::from_iter(kept.chain(added)).join(",")))
+    }
+
+    fn of_raw(json: &RawValue) -> serde_json::Result<Self> {
+        // Offsets have 32 bits, and undoing escapes can nearly double the text.
+        if i32::try_from(json.get().len()).is_err() {
+            return Err(Error::custom("more than 2 GiB of JSON"));
+        }
+        Self::index(json.get(), MAX_DEPTH)
+    }
+
+    fn check_fits_a_tree(&self) -> Result<(), &'static str> {
+        let is_infinite = |number: &str| {
+            (number.len() > 300 || number.bytes().any(|byte| matches!(byte, b'e' | b'E')))
+                && number.parse::<Number>().is_err()
+        };
+        let has_marker = |object: Node<'_>| object.get(RAW_VALUE_MARKER).is_some();
+        let may_have_marker = self.text.contains(RAW_VALUE_MARKER);
+        self.root().all().try_for_each(|node| match node.kind() {
+            Kind::Number if is_infinite(node.text()) => Err("number out of range"),
+            Kind::Object if may_have_marker && has_marker(node) => {
+                Err("a member has a reserved name")
+            }
+            _ => Ok(()),
+        })
     }
 
     /// Of text that we wrote ourselves.
@@ -104,7 +153,10 @@ impl Document {
                 }
                 Lexeme::EscapedString => {
                     let start = text.len();
-                    text += &serde_json::from_str::<String>(&json[span])?;
+                    // Once, for all of them, since growing would copy the text.
+                    text.reserve_exact(2 * json.len() - text.len());
+                    serde_json::Deserializer::from_str(&json[span])
+                        .deserialize_str(Append(&mut text))?;
                     span = start..text.len();
                     Kind::String
                 }
@@ -121,6 +173,22 @@ impl Document {
     }
 }
 
+/// Adds a string to the end of another, with no copy in between.
+struct Append<'a>(&'a mut String);
+
+impl Visitor<'_> for Append<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<(), E> {
+        self.0.push_str(text);
+        Ok(())
+    }
+}
+
 impl Default for Document {
     fn default() -> Self {
         Self::written("{}")
@@ -129,10 +197,9 @@ impl Default for Document {
 
 impl<'de> Deserialize<'de> for Document {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        let json = <&RawValue>::deserialize(json)?.get();
-        // Offsets have 32 bits, and undoing escapes can nearly double the text.
-        i32::try_from(json.len()).map_err(|_| Error::custom("more than 2 GiB of JSON"))?;
-        Self::index(json, MAX_DEPTH).map_err(Error::custom)
+        let document = Self::of_raw(Deserialize::deserialize(json)?).map_err(Error::custom)?;
+        document.check_fits_a_tree().map_err(Error::custom)?;
+        Ok(document)
     }
 }
 
@@ -206,7 +273,7 @@ impl<'a> Node<'a> {
         (self.at..self.entry().next as usize).map(move |at| Self { at, ..self })
     }
 
-    /// This rounds numbers to 64 bits. One that is too large even for that becomes a string.
+    /// This rounds numbers to 64 bits.
     #[inline]
     pub fn to_value(self) -> Value {
         let text = self.text();
@@ -215,7 +282,7 @@ impl<'a> Node<'a> {
             Kind::Bool => (text == "true").into(),
             Kind::Number => match text.parse::<u64>() {
                 Ok(natural) => natural.into(),
-                Err(_) => text.parse().map_or_else(|_| text.into(), Value::Number),
+                Err(_) => Value::Number(text.parse().expect("parsing checked its range")),
             },
             Kind::String => text.into(),
             Kind::List => self.items().map(Self::to_value).collect(),
@@ -256,12 +323,12 @@ mod tests {
     #[test]
     fn an_edit_keeps_numbers_as_they_were_written() {
         let json = r#"{"key": "", "price": 0.10000000000000000001, "a\"": [1.0], "key": null}"#;
-        let edited = Document::parse(json).unwrap().with("key", Some("k"));
+        let edited = Document::parse(json).unwrap().with("key", "k");
         assert_eq!(
             edited.root().text(),
             r#"{"price":0.10000000000000000001,"a\"":[1.0],"key":"k"}"#
         );
-        assert!(edited.with("key", None).root().get("key").is_none());
+        assert!(edited.without(&["key"]).root().get("key").is_none());
     }
 
     #[test]
@@ -274,7 +341,12 @@ mod tests {
     }
 
     #[test]
-    fn half_a_character_is_refused() {
-        assert!(Document::parse(r#"{"a": "x\ud83d"}"#).is_err());
+    fn what_a_tree_cannot_hold_is_refused() {
+        let marked = format!(r#"[{{"a": 1, "{RAW_VALUE_MARKER}": "x"}}]"#);
+        for json in [r#"{"a": "x\ud83d"}"#, "[1e999]", "-1E400", &"9".repeat(400), &marked] {
+            assert!(Document::parse(json).is_err(), "{json}");
+        }
+        assert!(Document::parse(&format!(r#"[1e308, "1e999", "{RAW_VALUE_MARKER}"]"#)).is_ok());
+        assert!(Document::parse_with_any_numbers("[1e999]").is_ok());
     }
 }

@@ -22,16 +22,30 @@ pub enum Lexeme {
 
 /// How many values and keys `json` holds. Of malformed text, no fewer than a parser would build.
 pub fn count_values(json: &[u8]) -> usize {
-    lex(json).filter(|(lexeme, _)| *lexeme != Lexeme::Close).count()
+    values(json).count()
 }
 
 /// No less than [`count_values`] of well-formed text, and far quicker. Every value but the first
 /// follows a mark that this counts, but so may a word in a string.
-pub fn most_values(json: &[u8]) -> usize {
+fn most_values(json: &[u8]) -> usize {
     // Sums that fit a byte, with no branch, are what the compiler turns into vector instructions.
     let is_mark = |byte: u8| (byte == b',') | (byte == b':') | (byte == b'[') | (byte == b'{');
     let marks = |chunk: &[u8]| chunk.iter().map(|&byte| u8::from(is_mark(byte))).sum::<u8>();
     1 + json.chunks(128).map(|chunk| usize::from(marks(chunk))).sum::<usize>()
+}
+
+/// [`count_values`] if there are few, as in a request that is mostly one long text. Otherwise a
+/// bound on how many a request may turn out to hold.
+pub fn estimate_values(json: &[u8]) -> usize {
+    const FEW: usize = 4096;
+    match values(json).take(FEW).count() {
+        FEW => most_values(json).min(MAX_VALUES),
+        few => few,
+    }
+}
+
+fn values(json: &[u8]) -> impl Iterator {
+    lex(json).filter(|(lexeme, _)| *lexeme != Lexeme::Close)
 }
 
 pub fn has_too_many_values(json: &str) -> bool {
@@ -180,5 +194,7 @@ mod tests {
         assert!(has_too_many_values(&zeros));
         assert!(!has_too_many_values(&zeros.replacen("0,", "", 1)));
         assert!(!has_too_many_values(&format!("\"{zeros}\"")));
+        assert_eq!(estimate_values(format!("\"{zeros}\"").as_bytes()), 1);
+        assert_eq!(estimate_values(zeros.as_bytes()), MAX_VALUES);
     }
 }

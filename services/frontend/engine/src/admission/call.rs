@@ -266,5 +266,5 @@ impl ReplyMemory for CallMemory<'_> {
 /// What one copy of `json` takes. A codec may build a tree of it, but that is copied less often than
 /// the text, so its nodes count for a part of their size.
 fn weight(json: &Document) -> usize {
-    json.root().text().len() + json.count() * (2 * VALUE_BYTES / COPIES)
+    json.text_bytes() + json.count() * (2 * VALUE_BYTES / COPIES)
 }

@@ -18,7 +18,7 @@ use std::{sync::Arc, time::Duration};
 use cloakroom_core::{
     caller::Principal,
     error::CallError,
-    json::text::{MAX_VALUES, VALUE_BYTES, most_values},
+    json::text::{VALUE_BYTES, estimate_values},
 };
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
@@ -239,6 +239,10 @@ pub fn request_bytes(length: usize) -> usize {
 
 /// The most that a request takes once its `json` is parsed.
 pub fn parsed_bytes(json: &[u8]) -> usize {
-    let values = if json.len() <= SHORT_JSON_BYTES { 0 } else { most_values(json).min(MAX_VALUES) };
-    request_bytes(json.len()) + values * VALUE_BYTES
+    if json.len() <= SHORT_JSON_BYTES {
+        return request_bytes(json.len());
+    }
+    // A string with escapes is kept with and without them, and is copied once more on the way.
+    let unescaped = if json.contains(&b'\\') { 2 * json.len() } else { 0 };
+    request_bytes(json.len()) + unescaped + estimate_values(json) * VALUE_BYTES
 }

@@ -48,14 +48,14 @@ fn inner_call(
     arguments: &Document,
 ) -> Option<(Arc<Operation>, Document)> {
     // The inner arguments skip our own codec, which would round large integers.
-    let outer = call_tool.codec.prepare(&arguments.with(ARGUMENTS, None)).ok()?;
+    let outer = call_tool.codec.prepare(&arguments.without(&[ARGUMENTS])).ok()?;
     let CallToolRequest { name, .. } = Message::decode(outer.canonical.as_slice()).ok()?;
     let tool = target(catalog, &name)?;
     let mut inner = object(arguments.root().get(ARGUMENTS))?;
     if let (Some(key), KeySource::Argument { .. }) = (outer.key, tool.signature.key)
         && !has_key(&inner)
     {
-        inner = inner.with(KEY_ARGUMENT, Some(&String::from_utf8_lossy(&key)));
+        inner = inner.with(KEY_ARGUMENT, &String::from_utf8_lossy(&key));
     }
     Some((tool.clone(), inner))
 }
@@ -90,6 +90,7 @@ fn object(value: Option<Node<'_>>) -> Option<Document> {
     };
     match value.kind() {
         Kind::List => value.is_object().then(Document::default),
+        // An object's text is its JSON, and so is that of a string that quotes one.
         _ if has_too_many_values(value.text()) => None,
         _ => Document::parse(value.text()).ok().filter(|json| json.root().kind() == Kind::Object),
     }

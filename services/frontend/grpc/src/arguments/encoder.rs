@@ -249,11 +249,10 @@ impl<'a> Encoder<'a> {
             Type::Float => scalars::float(&scalar())?.to_bits().into(),
             Type::Double => scalars::double(&scalar())?.to_bits(),
             Type::Enum(index) => scalars::enumeration(&types.enums[index], &scalar())? as u64,
-            Type::String if let Some(text) = value.as_str() => {
-                self.bytes(text.as_bytes());
-                return Ok(());
+            Type::String => {
+                let text = value.as_str().ok_or_else(|| scalars::not_a_string(&scalar()));
+                return text.map(|text| self.bytes(text.as_bytes()));
             }
-            Type::String => return scalars::string(&scalar()).map(drop),
             Type::Bytes => return scalars::bytes(&scalar()).map(|bytes| self.bytes(&bytes)),
             Type::Json => return self.json_text(value),
             Type::Group(index) => return self.message(&types.messages[index], value),
@@ -409,13 +408,9 @@ fn nesting(value: Node<'_>) -> usize {
     own + value.items().map(nesting).max().unwrap_or(0)
 }
 
-/// Whether `number` is an integer that does not `fit`, or is too large for any type.
+/// Whether `number` is written as an integer, and does not `fit`.
 fn is_rounded(number: Node<'_>, fit: impl Fn(i128) -> bool) -> bool {
-    let text = number.text();
-    match text.contains(['.', 'e', 'E']) {
-        true => !text.parse().is_ok_and(f64::is_finite),
-        false => !text.parse().is_ok_and(fit),
-    }
+    !number.text().contains(['.', 'e', 'E']) && !number.text().parse().is_ok_and(fit)
 }
 
 fn rounded() -> ArgumentError {

@@ -85,6 +85,7 @@ fn without_extras<'a>(shape: &Shape, json: &'a Document) -> Cow<'a, Document> {
             field.name == name || (is_alias && hosts::may_be_alias(name))
         })
     };
-    let extras = hosts::extras(has).into_iter().filter(|extra| !is_argument(extra));
-    extras.fold(Cow::Borrowed(json), |json, extra| Cow::Owned(json.with(extra, None)))
+    let mut extras = hosts::extras(has);
+    extras.retain(|extra| !is_argument(extra));
+    if extras.is_empty() { Cow::Borrowed(json) } else { Cow::Owned(json.without(&extras)) }
 }

@@ -1,7 +1,7 @@
 //! Single values, read by the type of their field.
 
 use cloakroom_core::arguments::scalars::sole;
-pub use cloakroom_core::arguments::scalars::{boolean, bytes, string};
+pub use cloakroom_core::arguments::scalars::{boolean, bytes, not_a_string};
 use serde_json::Value;
 
 use super::ArgumentError;

@@ -175,6 +175,13 @@ fn the_last_of_a_repeated_name_counts() {
 }
 
 #[test]
+fn a_number_that_no_double_holds_is_refused_inside_quoted_json_too() {
+    let error = refused(&ALL, &json!({"tags": r#"[1e999, "x"]"#}));
+    assert!(error.starts_with("`tags` must be a list"), "{error}");
+    assert!(refused(&ALL, &json!({"tags": [1e300, "x"]})).contains("must be a string"));
+}
+
+#[test]
 fn a_long_message_has_its_whole_length() {
     let of = Fixture::new(&format!("{EVERYTHING} service S {{ rpc Do(Out) returns (Out); }}"));
     for length in [125, 126, 20_000] {

@@ -2,7 +2,7 @@
 
 use cloakroom_json::{Json, JsonCodec, Syntax};
 use percent_encoding::percent_decode_str;
-use regex::{NoExpand, Regex};
+use regex::{Captures, Regex};
 
 use crate::{
     model::{Location, Route},
@@ -36,7 +36,7 @@ impl<'a> Redactor<'a> {
     }
 
     pub fn header(&self, name: &str, value: &str) -> String {
-        let is_link = name.ends_with("location") || value.starts_with('/') || value.contains("://");
+        let is_link = name.ends_with("location") || value.contains('/');
         if !value.contains('<') {
             return if is_link || value.contains('?') { self.link(value) } else { value.into() };
         }
@@ -47,11 +47,17 @@ impl<'a> Redactor<'a> {
         each.collect()
     }
 
+    fn path(&self, path: &str) -> String {
+        self.path_values.iter().fold(path.to_owned(), |path, (value, stand_in)| {
+            value
+                .replace_all(&path, |found: &Captures<'_>| format!("{}{stand_in}", &found[1]))
+                .into_owned()
+        })
+    }
+
     fn link(&self, link: &str) -> String {
         let (path, query) = link.split_once('?').unwrap_or((link, ""));
-        let path = self.path_values.iter().fold(path.to_owned(), |path, (value, stand_in)| {
-            value.replace_all(&path, NoExpand(stand_in)).into_owned()
-        });
+        let path = self.path(path);
         let is_shown = |pair: &&str| {
             let name = name_of(pair);
             // An object that is not exploded has its members' names in the value.
@@ -60,7 +66,13 @@ impl<'a> Redactor<'a> {
             let hides_member = value.contains([',', ':', '=']) && hides(&value);
             !(self.query_names.contains(&name) || hides(&name) || hides_member)
         };
-        match Vec::from_iter(query.split('&').filter(is_shown)).join("&") {
+        // A parameter may hold a path, as one that says where to return does.
+        let shown =
+            query.split('&').filter(is_shown).map(|pair| match decode(pair).contains('/') {
+                true => self.path(pair),
+                false => pair.into(),
+            });
+        match Vec::from_iter(shown).join("&") {
             query if query.is_empty() => path,
             query => format!("{path}?{query}"),
         }
@@ -75,7 +87,7 @@ fn finder(escaped: &str) -> Option<Regex> {
         format!("(?:{}|{escapes})", regex::escape(&letter.to_string()))
     };
     let value = String::from_iter(decode(escaped).chars().map(either));
-    Regex::new(&format!(r"(?i-u)\b{{start-half}}{value}\b{{end-half}}")).ok()
+    Regex::new(&format!(r"(?i-u)(%2f|\b{{start-half}}){value}\b{{end-half}}")).ok()
 }
 
 fn name_of(pair: &str) -> String {

@@ -310,7 +310,7 @@ impl<'a> ToolCalls<'a> {
             // Under a key that the model chose, inner ACTIONs are checked for twins like any other.
             let from_host = self.admitted.intent.as_ref().is_some_and(|intent| !intent.invented);
             hints.idempotency_key = from_host.then(|| key.clone());
-            arguments.with(KEY_ARGUMENT, Some(&key))
+            arguments.with(KEY_ARGUMENT, &key)
         } else {
             arguments.clone()
         };
