@@ -109,6 +109,9 @@ impl BulkThread {
         let this = Self { runtime: runtime.handle().clone(), users: HashMap::new() };
         let run = move || {
             IS_BULK.set(true);
+            // So that small calls get a core first. Only Linux keeps a priority for each thread.
+            #[cfg(target_os = "linux")]
+            rustix::process::nice(5).ok();
             runtime.block_on(std::future::pending::<()>());
         };
         thread::Builder::new().name(format!("bulk-{index}")).spawn(run).expect("a thread starts");
