@@ -42,11 +42,10 @@ pub fn arguments() -> Target {
             Ok(read) => {
                 DynamicMessage::decode(operation.method.input(), &read.canonical[..]).unwrap();
                 let shown = operation.shape.show(&read);
-                let again = arguments::read(&operation.shape, &shown.clone().into()).unwrap();
+                let again = arguments::read(&operation.shape, &shown).unwrap();
                 // A mask of no paths is shown as "", which stands for absent.
-                let has_empty_mask =
-                    Value::from(shown.clone()).to_string().contains(r#""mask":"""#);
-                assert!(has_empty_mask || operation.shape.show(&again) == shown);
+                let has_empty_mask = shown.root().text().contains(r#""mask":"""#);
+                assert!(has_empty_mask || operation.shape.show(&again).to_map() == shown.to_map());
             }
             Err(error) => assert!(error.code == Code::InvalidArgument && error.cause.len() < 2000),
         }

@@ -40,7 +40,10 @@ async fn a_prompt_shows_bytes_as_text_only_when_all_of_them_can_be_seen() {
     // "user", then "a" with an escape character, then bytes that are not UTF-8.
     let given = json!({"key": "dXNlcg==", "value": "YRs=", "raw": "/w=="});
     let shown = codec.show(&codec.prepare(&(&given).into()).unwrap());
-    assert_eq!(json!(shown), json!({"key": {"text": "user"}, "value": "YRs=", "raw": "/w=="}));
+    assert_eq!(
+        shown.root().to_value(),
+        json!({"key": {"text": "user"}, "value": "YRs=", "raw": "/w=="})
+    );
 }
 
 #[tokio::test]

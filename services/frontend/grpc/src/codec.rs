@@ -42,9 +42,9 @@ impl Codec for Shape {
         (!self.withholds(argument)).then(|| arguments::fixed::context(self, given))
     }
 
-    fn show(&self, arguments: &Arguments) -> Map<String, Value> {
+    fn show(&self, arguments: &Arguments) -> Document {
         // This cannot fail: the encoder allows less nesting than the writer and the parser do.
         let text = render::request_json(self, &arguments.canonical).expect("the encoder wrote it");
-        serde_json::from_str(&text).expect("the writer wrote it")
+        Document::parse(&text).expect("the writer wrote it")
     }
 }

@@ -18,6 +18,12 @@ pub fn is_digits(number: &str) -> bool {
     number.len() < 20 && number.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Whether a JSON number stays the same when it is read into 64 bits.
+pub fn is_exact(number: &str) -> bool {
+    is_digits(number)
+        || number.parse().is_ok_and(|read| Decimal::of(&read) == Decimal::parse(number))
+}
+
 impl Decimal {
     /// Takes a `+` and leading zeros too, as a model may write them inside quotes.
     pub fn parse(text: &str) -> Option<Self> {

@@ -9,7 +9,7 @@ use cloakroom_core::json::{Document, Kind, Node};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::decimal::{Decimal, is_digits};
+use crate::decimal::{Decimal, is_digits, is_exact};
 
 /// Most parsers stop at 128, and requests and records put a few levels around the arguments.
 pub const MAX_DEPTH: usize = 100;
@@ -116,11 +116,8 @@ impl Json {
         match self {
             Self::Null => Value::Null,
             Self::Bool(flag) => (*flag).into(),
-            Self::Number(text) => {
-                let exact = text.parse().ok().filter(|value| Decimal::of(value) == self.decimal());
-                exact.unwrap_or_else(|| text.as_str().into())
-            }
-            Self::String(text) => text.as_str().into(),
+            Self::Number(text) if is_exact(text) => self.brief(),
+            Self::Number(text) | Self::String(text) => text.as_str().into(),
             Self::List(items) => items.iter().map(Self::to_value).collect(),
             Self::Object(members) => {
                 members.iter().map(|(name, value)| (name.clone(), value.to_value())).collect()

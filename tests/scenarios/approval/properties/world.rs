@@ -283,8 +283,8 @@ impl Codec for Shared {
         None
     }
 
-    fn show(&self, arguments: &Arguments) -> Map<String, Value> {
-        Map::from_iter([("call".into(), arguments.canonical[0].into())])
+    fn show(&self, arguments: &Arguments) -> Document {
+        Map::from_iter([("call".into(), arguments.canonical[0].into())]).into()
     }
 }
 

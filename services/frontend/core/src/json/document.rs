@@ -67,6 +67,11 @@ impl Document {
         Node { document: self, at: 0 }
     }
 
+    /// The tree of this object. It rounds numbers to 64 bits.
+    pub fn to_map(&self) -> Map<String, Value> {
+        self.root().members().map(|(name, value)| (name.into(), value.to_value())).collect()
+    }
+
     /// How many values and names it holds.
     pub fn count(&self) -> usize {
         self.entries.len()
@@ -271,6 +276,11 @@ impl<'a> Node<'a> {
     /// This value, and every name and value inside it.
     pub fn all(self) -> impl Iterator<Item = Self> {
         (self.at..self.entry().next as usize).map(move |at| Self { at, ..self })
+    }
+
+    /// Every name, string and number in it.
+    pub fn texts(self) -> impl Iterator<Item = &'a str> {
+        self.all().filter(|node| matches!(node.kind(), Kind::String | Kind::Number)).map(Self::text)
     }
 
     /// This rounds numbers to 64 bits.

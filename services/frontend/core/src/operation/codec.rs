@@ -45,8 +45,9 @@ pub trait Codec: Send + Sync {
         given: Map<String, Value>,
     ) -> Option<Map<String, Value>>;
 
-    /// The data that the caller set, as the worker will get it, for a person to read.
-    fn show(&self, arguments: &Arguments) -> Map<String, Value>;
+    /// The data that the caller set, as the worker will get it, for a person or a rule to read.
+    /// It is an object, and a double holds each of its numbers.
+    fn show(&self, arguments: &Arguments) -> Document;
 }
 
 #[derive(Clone, Debug, Default)]

@@ -8,7 +8,6 @@ use cloakroom_core::{
     time::{Timestamp, latest_start},
 };
 use cloakroom_store::{Kind, Outcome};
-use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
@@ -148,8 +147,9 @@ fn first_attempt(admitted: &Admitted<'_>, intent: &[u8; 16], view: &View) -> Cla
         closes: operation.signature.loads[handle.field].closes,
     });
     let mut twins_keys = view.twins.iter().map(|slot| slot.key.as_str().to_owned());
-    let mut arguments = Value::Object(admitted.shown()).to_string();
-    arguments.truncate(arguments.floor_char_boundary(ARGUMENT_BYTES_KEPT));
+    let shown = admitted.shown();
+    let arguments = shown.root().text();
+    let arguments = arguments[..arguments.floor_char_boundary(ARGUMENT_BYTES_KEPT)].to_owned();
     Claim {
         attempt: rand::random(),
         resumed: false,

@@ -9,11 +9,11 @@ use cloakroom_core::{
     caller::{Caller, Principal},
     digest::{digest, shorten},
     error::{CallError, Code, Rejection},
+    json::Document,
     operation::{Arguments, Effect, KeySource, Operation, SessionChoice},
 };
 use cloakroom_store::{Commit, Key, Kind, Meter};
 use parking_lot::Mutex;
-use serde_json::{Map, Value};
 use tokio::{sync::mpsc, time::Instant};
 
 use super::{
@@ -96,7 +96,7 @@ impl<'a> Admitted<'a> {
     }
 
     /// The arguments, as a person or a rule reads them.
-    pub(super) fn shown(&self) -> Map<String, Value> {
+    pub(super) fn shown(&self) -> Document {
         self.operation().codec.show(&self.arguments)
     }
 

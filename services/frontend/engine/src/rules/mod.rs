@@ -10,11 +10,11 @@ use anyhow::{Context as _, anyhow, ensure};
 use cel::{Context, Deadline, Env, Program, RuntimeOptions};
 use cloakroom_core::{
     caller::Caller,
+    json::{self, Node},
     operation::{Kind, Operation},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
 pub use self::lint::RuleProblem;
 use crate::{catalog::CALL_TOOL, glob};
@@ -73,7 +73,7 @@ pub struct Ruling<'a> {
 /// A call, as a rule sees it.
 pub struct Facts<'a> {
     pub operation: &'a Operation,
-    pub arguments: &'a Map<String, Value>,
+    pub arguments: Node<'a>,
     pub caller: &'a Caller,
     pub tainted: bool,
 }
@@ -144,16 +144,15 @@ impl Rule {
     }
 
     /// A 64-bit integer is a string here, as in JSON, so `args.id == 42` would never hold.
-    fn takes_a_string_for_a_number(&self, arguments: &Map<String, Value>) -> bool {
-        fn has_digits(value: &Value, path: &[String]) -> bool {
-            match (value, path) {
-                (Value::Array(items), _) => items.iter().any(|item| has_digits(item, path)),
+    fn takes_a_string_for_a_number(&self, arguments: Node<'_>) -> bool {
+        fn has_digits(value: Node<'_>, path: &[String]) -> bool {
+            match (value.kind(), path) {
+                (json::Kind::List, _) => value.items().any(|item| has_digits(item, path)),
                 (_, [name, rest @ ..]) => value.get(name).is_some_and(|it| has_digits(it, rest)),
                 (_, []) => value.as_str().is_some_and(|text| text.parse::<i128>().is_ok()),
             }
         }
-        let mut paths = self.arguments.as_numbers.iter().filter_map(|path| path.split_first());
-        paths.any(|(name, rest)| arguments.get(name).is_some_and(|it| has_digits(it, rest)))
+        self.arguments.as_numbers.iter().any(|path| has_digits(arguments, path))
     }
 
     /// A resource or prompt goes by its name too, since one method can be served as all three.
@@ -187,7 +186,7 @@ mod tests {
                 then: Then::Deny,
             };
             let rule = Rule::compile(&config, &Env::stdlib()).unwrap();
-            rule.takes_a_string_for_a_number(arguments.as_object().unwrap())
+            rule.takes_a_string_for_a_number(json::Document::from(&arguments).root())
         };
         assert!(is_noticed("args.ids.exists(id, id == 42)"));
         assert!(is_noticed("args.lines.all(line, line.id != 42)"));

@@ -1,8 +1,7 @@
 //! Finds the addresses and account numbers that a call repeats from untrusted content.
 
-use cloakroom_core::json;
+use cloakroom_core::json::Document;
 use cloakroom_store::{Entry, Key, stored};
-use serde_json::{Map, Value};
 
 use super::{MANY_STRINGS, Mark, Reader, Strings, Taints};
 
@@ -24,22 +23,22 @@ pub struct Copied<'a> {
 }
 
 impl CopyCheck {
-    pub fn new(taints: &Taints, reader: Reader<'_>, arguments: &Map<String, Value>) -> Self {
+    pub fn new(taints: &Taints, reader: Reader<'_>, arguments: &Document) -> Self {
         let pair = |id: &[u8]| reader.gating_scopes().map(|scope| taints.key(reader, scope, id));
         let mut check = Self::default();
-        for (name, value) in arguments {
+        for (name, value) in arguments.root().members() {
             let mut strings = Strings::default();
-            json::for_each_text(value, &mut |text| strings.add_from(text));
+            value.texts().for_each(|text| strings.add_from(text));
             strings.add_parent_urls();
             if strings.are_too_many() {
-                check.arguments.push((name.clone(), Vec::new()));
+                check.arguments.push((name.into(), Vec::new()));
             } else if !strings.is_empty() {
                 if check.marks.is_empty() {
                     check.marks.extend(pair(MANY_STRINGS));
                 }
                 let ids = taints.string_ids(&reader.caller.principal, &strings);
                 check.marks.extend(ids.iter().flat_map(|id| pair(id)));
-                check.arguments.push((name.clone(), ids));
+                check.arguments.push((name.into(), ids));
             }
         }
         check

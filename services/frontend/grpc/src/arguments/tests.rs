@@ -32,7 +32,7 @@ fn refused(shape: &Shape, json: &Value) -> String {
 #[track_caller]
 fn means(sent: Value, plain: Value) {
     let arguments = accepted(&ALL, &sent);
-    assert_eq!(Value::from(ALL.show(&arguments)), plain);
+    assert_eq!(ALL.show(&arguments).root().to_value(), plain);
     assert_eq!(arguments.canonical, accepted(&ALL, &plain).canonical);
 }
 
@@ -260,7 +260,7 @@ fn a_well_known_request_is_the_argument_value() {
     let arguments = accepted(&shape, &json!({"value": "-1.5s"}));
     let expected = prost_types::Duration { seconds: -1, nanos: -500_000_000 };
     assert_eq!(arguments.canonical, expected.encode_to_vec());
-    assert_eq!(shape.show(&arguments)["value"], "-1.500s");
+    assert_eq!(shape.show(&arguments).to_map()["value"], "-1.500s");
 }
 
 #[test]
@@ -272,6 +272,6 @@ fn proto2_keeps_zeros_and_writes_groups() {
     let arguments = accepted(&shape, &json);
     let sent = DynamicMessage::decode(fixture.method.input(), &arguments.canonical[..]).unwrap();
     assert_eq!(json!(sent), json);
-    assert_eq!(Value::from(shape.show(&arguments)), json);
+    assert_eq!(shape.show(&arguments).root().to_value(), json);
     assert_eq!(refused(&shape, &json!({"item": [{}]})), "`item[0].name` is required; add it.");
 }

@@ -13,7 +13,7 @@ use std::{
 use cloakroom_core::{
     arguments::ArgumentError,
     error::CallError,
-    json::Document,
+    json::{Document, Kind, Node},
     operation::{Arguments, Codec, Effect, HandleField, Signature},
 };
 use cloakroom_upstream::config::options::FieldConfig;
@@ -22,6 +22,7 @@ use serde_json::{Map, Value, json};
 pub use self::key::as_uuid;
 use self::own::Own;
 use crate::{
+    decimal::is_exact,
     fields::{Fields, path_under},
     schema::{Schema, graft, link},
     tree::{Json, Members},
@@ -195,12 +196,12 @@ impl Codec for JsonCodec {
         (!cursor.member(argument).is_withheld()).then_some(given)
     }
 
-    fn show(&self, arguments: &Arguments) -> Map<String, Value> {
-        let given = str::from_utf8(&arguments.canonical).ok().and_then(Json::parse);
-        match given.map(|given| given.to_value()) {
-            Some(Value::Object(members)) => members,
-            _ => unreachable!("the codec wrote an object that it can parse"),
-        }
+    fn show(&self, arguments: &Arguments) -> Document {
+        let text = str::from_utf8(&arguments.canonical).expect("the codec wrote it");
+        let given = Document::parse_with_any_numbers(text).expect("the codec wrote it");
+        let is_rounded = |node: Node<'_>| node.kind() == Kind::Number && !is_exact(node.text());
+        let any_is_rounded = given.root().all().any(is_rounded);
+        if any_is_rounded { Document::from(&Json::from(given.root()).to_value()) } else { given }
     }
 }
 

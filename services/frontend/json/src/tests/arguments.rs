@@ -138,7 +138,7 @@ fn numbers_are_sent_as_written_and_identified_by_value() {
         r#"{"any":[1.5,100],"count":123456789012345678901234567890,"price":0.10000000000000000000001}"#
     );
     assert_eq!(
-        Value::from(order().show(&arguments)),
+        order().show(&arguments).root().to_value(),
         json!({"any": [1.5, 100], "count": "123456789012345678901234567890", "price": "0.10000000000000000000001"})
     );
     expect(

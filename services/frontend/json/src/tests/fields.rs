@@ -43,7 +43,7 @@ fn a_fixed_value_is_always_sent_and_cannot_be_set() {
         ],
     );
     let arguments = prepare(&codec, r#"{"name":"n"}"#).unwrap();
-    assert_eq!(Value::from(codec.show(&arguments)), json!({"name": "n"}));
+    assert_eq!(codec.show(&arguments).root().to_value(), json!({"name": "n"}));
     assert_eq!(request(&codec.prepare_preview().unwrap()), r#"{"to":{"tenant":"acme"}}"#);
     let listed = json!({"type": "object", "properties": {"path": {"type": "string"}}});
     assert_eq!(codec.input_schema()["properties"]["via"]["items"], listed);

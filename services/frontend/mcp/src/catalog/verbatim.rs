@@ -34,9 +34,7 @@ impl Codec for Verbatim {
         Some(given)
     }
 
-    fn show(&self, arguments: &Arguments) -> Map<String, Value> {
-        let Value::Object(mut shown) = verbatim(arguments) else { return Map::new() };
-        shown.shift_remove(URI_ARGUMENT);
-        shown
+    fn show(&self, arguments: &Arguments) -> Document {
+        Document::from(&verbatim(arguments)).without(&[URI_ARGUMENT])
     }
 }

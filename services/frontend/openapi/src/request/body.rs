@@ -30,11 +30,16 @@ pub fn write(body: Option<&Body>, arguments: &Json) -> Written<Option<(String, V
 pub fn given<'a>(body: &Body, arguments: &'a Json) -> Option<Cow<'a, Json>> {
     match (&body.source, arguments) {
         (Source::Argument(name), _) => arguments.get(name).map(Cow::Borrowed),
-        (Source::Members, Json::Object(arguments)) => {
-            let members = arguments.iter().filter(|(name, _)| body.members.contains(name));
-            let members =
-                Members::from_iter(members.map(|(name, value)| (name.clone(), value.clone())));
-            (!members.is_empty()).then_some(Cow::Owned(Json::Object(members)))
+        (Source::Members, Json::Object(all)) => {
+            let members = all.iter().filter(|(name, _)| body.members.contains(name));
+            match members.clone().count() {
+                0 => None,
+                count if count == all.len() => Some(Cow::Borrowed(arguments)),
+                _ => {
+                    let members = members.map(|(name, value)| (name.clone(), value.clone()));
+                    Some(Cow::Owned(Json::Object(members.collect())))
+                }
+            }
         }
         _ => None,
     }

@@ -23,7 +23,7 @@ pub async fn details(
     snapshot: &Snapshot,
     reasons: &[Reason],
 ) -> Result<(Details, bool), CallError> {
-    let (operation, arguments) = (admitted.operation(), admitted.shown());
+    let (operation, arguments) = (admitted.operation(), admitted.shown().to_map());
     let preview = preview::of(admitted, snapshot).await?;
     let fields = preview.as_ref().map(|preview| prompt::preview_fields(&preview.output));
     let why = Reason::sentences(reasons);

@@ -13,11 +13,10 @@ mod waiting;
 use cloakroom_core::{
     digest::{digest, shorten},
     error::{CallError, Code},
-    json::Node,
+    json::{Document, Node},
     operation::{Approval, Effect, Kind, Operation},
 };
 use cloakroom_store::Key;
-use serde_json::{Map, Value};
 
 pub use self::permit::Permit;
 use super::{Reply, admit::Admitted, snapshot::Snapshot};
@@ -122,11 +121,11 @@ fn judge<'a>(
     admitted: &Admitted<'a>,
     snapshot: &Snapshot,
     operation: &Operation,
-    arguments: &Map<String, Value>,
+    arguments: &Document,
 ) -> Option<Ruling<'a>> {
     admitted.pipeline.settings.rules.judge(&Facts {
         operation,
-        arguments,
+        arguments: arguments.root(),
         caller: &admitted.call.caller,
         tainted: snapshot.taint.is_some() || snapshot.states().any(|state| state.tainted),
     })
@@ -140,7 +139,7 @@ fn names_a_url(admitted: &Admitted<'_>) -> bool {
     }
     // Most arguments cannot hold one, and need not be rendered.
     let might = admitted.call.arguments.root().all().filter_map(Node::as_str).any(might_be_url);
-    might && admitted.shown().iter().any(|(name, value)| holds_url(name, value))
+    might && admitted.shown().root().members().any(|(name, value)| holds_url(name, value))
 }
 
 /// Leaves out the idempotency key, since a model often invents a new one when it repeats a call.

@@ -2,11 +2,11 @@
 
 use cloakroom_core::{
     error::CallError,
+    json::Document,
     operation::{Answer, Operation},
     output::Output,
     role::Role,
 };
-use serde_json::Map;
 
 use super::judge;
 use crate::{
@@ -47,5 +47,6 @@ fn may_call(admitted: &Admitted<'_>, snapshot: &Snapshot, preview: &Operation) -
     scopes.retain(|scope| scope != "read" || pipeline.store.role() != Role::Write);
     call.caller.has_scopes(&scopes)
         && pipeline.controls.is_enabled(preview)
-        && judge(admitted, snapshot, preview, &Map::new()).is_none_or(|it| it.then != Then::Deny)
+        && judge(admitted, snapshot, preview, &Document::default())
+            .is_none_or(|it| it.then != Then::Deny)
 }

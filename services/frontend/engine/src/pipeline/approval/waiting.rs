@@ -154,7 +154,7 @@ async fn is_granted(
         return Ok(false);
     }
     let Some(grants) = book.grants().await?.value else { return Ok(false) };
-    let mut arguments = admitted.shown();
+    let mut arguments = admitted.shown().to_map();
     arguments.extend(describe::handles(admitted).map(|(name, id)| (name, id.into())));
     let call = Use {
         caller: &admitted.call.caller,

@@ -1,7 +1,7 @@
 //! Tells whether an argument could make a READ reach a host of the model's choosing.
 
+use cloakroom_core::json::{Kind, Node};
 use heck::ToSnakeCase;
-use serde_json::Value;
 use url::{Host, Url};
 
 use super::{ipv6, links, readings};
@@ -15,7 +15,7 @@ enum Named {
     Other,
 }
 
-pub fn holds_url(name: &str, value: &Value) -> bool {
+pub fn holds_url(name: &str, value: Node<'_>) -> bool {
     holds(named(name), value)
 }
 
@@ -25,22 +25,23 @@ pub fn might_be_url(text: &str) -> bool {
         || !text.is_ascii() && text.contains(['。', '．', '｡'])
 }
 
-fn holds(name: Named, value: &Value) -> bool {
-    match value {
-        Value::String(text) => match name {
+fn holds(name: Named, value: Node<'_>) -> bool {
+    let text = value.text();
+    match value.kind() {
+        Kind::String => match name {
             Named::Url => might_be_url(text),
             Named::File => has_scheme(text),
             Named::Other => has_scheme(text) || has_bare_link(text) || is_disguised_link(text),
         },
-        Value::Array(items) => items.iter().any(|item| holds(name, item)),
+        Kind::List => value.items().any(|item| holds(name, item)),
         // The model chooses a map's keys, so none of them can undo what the map's name says.
-        Value::Object(members) if name == Named::Url => {
-            members.iter().any(|(key, value)| might_be_url(key) || holds(name, value))
+        Kind::Object if name == Named::Url => {
+            value.members().any(|(key, value)| might_be_url(key) || holds(name, value))
         }
-        Value::Object(members) => {
-            members.iter().any(|(name, value)| has_scheme(name) || holds_url(name, value))
+        Kind::Object => {
+            value.members().any(|(name, value)| has_scheme(name) || holds_url(name, value))
         }
-        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+        Kind::Null | Kind::Bool | Kind::Number => false,
     }
 }
 
@@ -84,9 +85,12 @@ fn has_bare_link(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use cloakroom_core::json::Document;
+    use serde_json::{Value, json};
 
-    use super::*;
+    fn holds_url(name: &str, value: &Value) -> bool {
+        super::holds_url(name, Document::from(value).root())
+    }
 
     #[test]
     fn a_url_is_found_however_it_is_written_and_other_text_is_not_one() {
