@@ -49,7 +49,8 @@ async fn a_prompt_shows_bytes_as_text_only_when_all_of_them_can_be_seen() {
 #[tokio::test]
 async fn json_in_bytes_is_never_sent_or_shown_with_an_integer_rounded() {
     const LONG: &str = r#"{"id":123456789012345678901234567890}"#;
-    let (catalog, _) = checked_from(&[proto_directory(STORE).path()], SETTINGS).await;
+    let (catalog, _) =
+        checked_from(&[proto_directory(STORE).path()], &SETTINGS.replace('\n', ", ")).await;
     let given = serde_json::from_str(&format!(r#"{{"value": {LONG}}}"#)).unwrap();
     let refusal = catalog.tool("get").unwrap().codec.prepare(&given).unwrap_err();
     assert_has(&refusal.cause, "`value` would be rounded");

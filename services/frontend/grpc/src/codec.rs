@@ -45,6 +45,6 @@ impl Codec for Shape {
     fn show(&self, arguments: &Arguments) -> Document {
         // This cannot fail: the encoder allows less nesting than the writer and the parser do.
         let text = render::request_json(self, &arguments.canonical).expect("the encoder wrote it");
-        Document::parse(&text).expect("the writer wrote it")
+        Document::parse_with_any_numbers(&text).expect("the writer wrote it")
     }
 }

@@ -112,7 +112,7 @@ impl Json {
     }
 
     /// For a person or a rule to read. A number that would be rounded becomes a string.
-    pub fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self) -> Value {
         match self {
             Self::Null => Value::Null,
             Self::Bool(flag) => (*flag).into(),
