@@ -7,9 +7,8 @@ use cloakroom_core::{outage::OutageLog, role::Role, time::Timestamp};
 use futures_util::future::join_all;
 use redis::Value;
 use tokio::{
-    sync::{Semaphore, SemaphorePermit},
     task::JoinSet,
-    time::{Instant, timeout, timeout_at},
+    time::{Instant, timeout_at},
 };
 
 use super::{
@@ -17,6 +16,7 @@ use super::{
     connector::{Connector, Mode},
     error::RequestError,
     node::Receipt,
+    pace::{LARGE_COMMIT_BYTES, Pace},
     request::{Attempt, Purpose, Request},
     resubscribe, script,
     topology::Topology,
@@ -26,13 +26,11 @@ use crate::{
     Unavailable, Version,
 };
 
-const LARGE_COMMIT_BYTES: usize = 512 * 1024;
-const LONGEST_TURN_WAIT: Duration = Duration::from_millis(500);
-
 const MEMORY_REPORT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Redis {
     pub(super) client: Client,
+    pace: Pace,
     /// The background tasks, which end when this is dropped.
     tasks: JoinSet<()>,
 }
@@ -48,7 +46,7 @@ impl Redis {
         let topology = Arc::new(Topology::new(Arc::new(connector), channels.clone()));
         let outage = OutageLog::default();
         let client = Client { topology, channels, role, timeout, observer, outage };
-        Self { client, tasks: JoinSet::new() }
+        Self { client, pace: Pace::default(), tasks: JoinSet::new() }
     }
 
     pub async fn open(
@@ -124,9 +122,9 @@ impl Redis {
         version: Version,
         deadline: Instant,
     ) -> Result<Outcome, Unavailable> {
-        let _turn = match commit.value_bytes() >= LARGE_COMMIT_BYTES {
-            true => Box::pin(large_turn(deadline)).await,
-            false => None,
+        let _turn = match commit.value_bytes() {
+            bytes @ LARGE_COMMIT_BYTES.. => Box::pin(self.pace.turn(bytes, deadline)).await,
+            _ => None,
         };
         match self.send_commit(first, commit, version, deadline).await {
             (Err(_), attempt) if attempt.may_have_run => Ok(Outcome::Unknown),
@@ -211,13 +209,4 @@ fn entry(value: Value) -> Result<Option<Entry>, Unavailable> {
     let version =
         version.ok_or_else(|| Unavailable("a key holds a value that is not ours".into()))?;
     Ok(Some(Entry { version, value: Bytes::from(stored).slice(version.0.len()..) }))
-}
-
-/// Redis runs all the commands that it has from one connection before it turns to the next, so a run
-/// of large commits would hold up every other caller. The wait is short, and ends with or without a
-/// turn, because a commit that comes too late leaves its call in doubt.
-async fn large_turn(deadline: Instant) -> Option<SemaphorePermit<'static>> {
-    static TURN: Semaphore = Semaphore::const_new(1);
-    let patience = LONGEST_TURN_WAIT.min((deadline - Instant::now()) / 4);
-    timeout(patience, TURN.acquire()).await.ok()?.ok()
 }

@@ -15,6 +15,7 @@ mod health;
 mod layout;
 mod login;
 mod node;
+mod pace;
 mod replicas;
 mod request;
 mod resubscribe;
