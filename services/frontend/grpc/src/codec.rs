@@ -43,8 +43,8 @@ impl Codec for Shape {
     }
 
     fn show(&self, arguments: &Arguments) -> Document {
-        // This cannot fail: the encoder allows less nesting than the writer and the parser do.
+        // This cannot fail: the encoder allows less nesting than the writer does.
         let text = render::request_json(self, &arguments.canonical).expect("the encoder wrote it");
-        Document::parse_with_any_numbers(&text).expect("the writer wrote it")
+        Document::written(&text)
     }
 }

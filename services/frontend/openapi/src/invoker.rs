@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use cloakroom_core::operation::{Attempt, Invoker, Observer, Request};
+use cloakroom_core::{
+    json::Document,
+    operation::{Attempt, Invoker, Observer, Request},
+};
 use cloakroom_http::Client;
 use cloakroom_json::{Json, JsonCodec, as_uuid};
 use futures_util::future::BoxFuture;
@@ -33,13 +36,13 @@ impl RestInvoker {
 
     async fn attempt(&self, call: &Request<'_>, observer: &mut dyn Observer) -> Attempt {
         let Self { service, base, route, codec } = self;
-        let arguments = Json::parse(&codec.keyed_request(call.arguments, call.idempotency_key))
-            .unwrap_or_default();
+        let request = codec.keyed_request(call.arguments, call.idempotency_key);
+        let arguments = Json::from(Document::written(&request).root());
         let message = match Message::new(route, base.path(), &arguments) {
             Ok(message) => message,
             Err(error) => return Attempt::NotSent(error.into()),
         };
-        drop(arguments);
+        drop((request, arguments));
         let mut request =
             cloakroom_http::Request::of_call(route.method.clone(), message.target, call);
         request.body = message.body.into();

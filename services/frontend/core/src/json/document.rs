@@ -124,8 +124,8 @@ impl Document {
         })
     }
 
-    /// Of text that we wrote ourselves.
-    fn written(json: &str) -> Self {
+    /// Of well-formed text that we wrote ourselves, which is not checked again.
+    pub fn written(json: &str) -> Self {
         Self::index(json, usize::MAX).expect("it has only whole characters")
     }
 

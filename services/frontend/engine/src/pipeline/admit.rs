@@ -1,7 +1,8 @@
 //! The checks that need no I/O: scopes, arguments, signatures and the idempotency key.
 
 use std::{
-    sync::{Arc, atomic::AtomicBool},
+    borrow::Cow,
+    sync::{Arc, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -9,7 +10,7 @@ use cloakroom_core::{
     caller::{Caller, Principal},
     digest::{digest, shorten},
     error::{CallError, Code, Rejection},
-    json::Document,
+    json::{Document, text::VALUE_BYTES},
     operation::{Arguments, Effect, KeySource, Operation, SessionChoice},
 };
 use cloakroom_store::{Commit, Key, Kind, Meter};
@@ -45,6 +46,7 @@ pub struct Admitted<'a> {
     pub(super) pauses: Option<&'a mpsc::Sender<(u64, Questions)>>,
     /// How long the call has waited for answers to them.
     pub(super) paused: Mutex<Duration>,
+    shown: OnceLock<Document>,
     /// For the audit line, which outlives this.
     authority: &'a Mutex<Option<Box<Authority>>>,
 }
@@ -83,6 +85,7 @@ impl<'a> Admitted<'a> {
             sent: AtomicBool::new(false),
             pauses: None,
             paused: Mutex::default(),
+            shown: OnceLock::new(),
             authority,
         })
     }
@@ -96,8 +99,16 @@ impl<'a> Admitted<'a> {
     }
 
     /// The arguments, as a person or a rule reads them.
-    pub(super) fn shown(&self) -> Document {
-        self.operation().codec.show(&self.arguments)
+    pub(super) fn shown(&self) -> Cow<'_, Document> {
+        if let Some(shown) = self.shown.get() {
+            return Cow::Borrowed(shown);
+        }
+        let shown = self.operation().codec.show(&self.arguments);
+        // Many small values are slow to write again, and the memory reserved for each covers a copy.
+        match shown.text_bytes() <= shown.count() * VALUE_BYTES / 2 {
+            true => Cow::Borrowed(self.shown.get_or_init(|| shown)),
+            false => Cow::Owned(shown),
+        }
     }
 
     /// Notes for the audit line what has decided the call.

@@ -198,7 +198,7 @@ impl Codec for JsonCodec {
 
     fn show(&self, arguments: &Arguments) -> Document {
         let text = str::from_utf8(&arguments.canonical).expect("the codec wrote it");
-        let given = Document::parse_with_any_numbers(text).expect("the codec wrote it");
+        let given = Document::written(text);
         let is_rounded = |node: Node<'_>| node.kind() == Kind::Number && !is_exact(node.text());
         let any_is_rounded = given.root().all().any(is_rounded);
         if any_is_rounded { Document::from(&Json::from(given.root()).to_value()) } else { given }

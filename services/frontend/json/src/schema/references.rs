@@ -46,11 +46,10 @@ impl<'a> Schema<'a> {
 pub fn resolve<'a>(within: &'a Value, reference: &str) -> Option<&'a Value> {
     let pointer = reference.strip_prefix('#')?;
     // A list has its items' reference followed for each of them, and `pointer` copies every step.
-    if !pointer.contains(['%', '~'])
-        && let Some(steps) = pointer.strip_prefix('/')
-        && let Some(found) = steps.split('/').try_fold(within, |node, step| node.find(step))
-    {
-        return Some(found);
+    if let Some(steps) = pointer.strip_prefix('/').filter(|steps| !steps.contains(['%', '~'])) {
+        let item = |node: &'a Value, step: &str| node.as_array()?.get(step.parse::<usize>().ok()?);
+        let next = |node: &'a Value, step| node.find(step).or_else(|| item(node, step));
+        return steps.split('/').try_fold(within, next);
     }
     within.pointer(&percent_decode_str(pointer).decode_utf8().ok()?)
 }

@@ -1,10 +1,10 @@
 //! A server's result, as the engine's `Output`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use cloakroom_core::{
     clean,
-    json::text::count_values,
+    json::text::{Lexeme, lex},
     limits::Limits,
     operation::{Operation, Request},
     output::Output,
@@ -163,12 +163,30 @@ impl<'a> Reply<'a> {
 
 /// A tool's structured data stays text, so it can be of any size.
 fn values_beside_data(json: &[u8]) -> usize {
-    #[derive(Deserialize)]
-    struct Data<'a> {
-        #[serde(rename = "structuredContent", borrow)]
-        data: &'a RawValue,
+    let (mut depth, mut is_data) = (0, false);
+    let counts = |(lexeme, span): &(Lexeme, Range<usize>)| {
+        match lexeme {
+            Lexeme::Open => depth += 1,
+            Lexeme::Close => depth -= 1,
+            Lexeme::PlainString | Lexeme::EscapedString if depth == 1 => {
+                is_data = &json[span.clone()] == br#""structuredContent""#;
+            }
+            _ => {}
+        }
+        *lexeme != Lexeme::Close && !is_data
+    };
+    lex(json).filter(counts).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_results_own_data_goes_uncounted() {
+        let count = |json: &str| values_beside_data(json.as_bytes());
+        assert_eq!(count(r#"{"structuredContent": {"a": [1, 2]}, "content": [1, 2]}"#), 5);
+        assert_eq!(count(r#"{"a": "structuredContent", "content": [1, 2]}"#), 6);
+        assert_eq!(count(r#"{"content": [{"structuredContent": [1, 2]}]}"#), 8);
     }
-    let all = count_values(json);
-    let data = (all > MOST_VALUES).then(|| serde_json::from_slice::<Data<'_>>(json).ok()).flatten();
-    all - data.map_or(0, |it| count_values(it.data.get().as_bytes()))
 }
