@@ -101,7 +101,7 @@ pub fn questions(request: &mut InputRequest) {
             question::Kind::Form(form) => {
                 string(&mut form.message);
                 // Parsed first, because escapes such as `\u200b` hide the characters.
-                if let Ok(schema) = serde_json::from_str::<serde_json::Value>(&form.schema) {
+                if let Ok(schema) = crate::json::parse_tree(&form.schema) {
                     form.schema = clean_json(schema).to_string();
                 }
             }

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use cloakroom_core::{
     json::Document,
+    json::parse_tree,
     operation::{Answer, Attempt, Effect, Invoker, Kind, Observer, Request},
 };
 use cloakroom_upstream::config::Statuses;
@@ -133,7 +134,7 @@ impl MethodInvoker {
         for _ in 0..MOST_LEARNING_ROUNDS {
             let learner = self.learner.as_ref().filter(|_| output.structured.contains(OMITTED));
             let Some(learner) = learner else { break };
-            let json = serde_json::from_str(&output.structured).unwrap_or_default();
+            let json = parse_tree(&output.structured).unwrap_or_default();
             if !learner.learn(&json, request.deadline).await {
                 break;
             }

@@ -37,6 +37,8 @@ impl Decimal {
         let zeros = all.len() - all.trim_end_matches('0').len();
         let exponent =
             i64::from(exponent.parse::<i32>().ok()?) + zeros as i64 - fraction.len() as i64;
+        // Or what `Display` writes could not be read back.
+        i32::try_from(exponent).ok()?;
         Some(match all.trim_matches('0') {
             "" => Self::default(),
             digits => Self { negative: text.starts_with('-'), digits: digits.into(), exponent },
@@ -45,7 +47,7 @@ impl Decimal {
 
     /// Whether [`Self::parse`] takes a JSON number. Only its exponent can be too long.
     pub fn fits(number: &str) -> bool {
-        number.split_once(['e', 'E']).is_none_or(|(_, exponent)| exponent.parse::<i32>().is_ok())
+        !number.contains(['e', 'E']) || Self::parse(number).is_some()
     }
 
     pub fn of(value: &serde_json::Value) -> Option<Self> {

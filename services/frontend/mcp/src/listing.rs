@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, bail, ensure};
 use cloakroom_core::{
+    json::parse_tree,
     json::text::{MAX_VALUES, count_values},
     worker::Context,
 };
@@ -111,7 +112,7 @@ async fn pages(
             page => page?,
         };
         room.take(&page)?;
-        let mut page: Value = serde_json::from_slice(&page)?;
+        let mut page = parse_tree(&page)?;
         let found = page.get_mut(member).and_then(Value::as_array_mut);
         items.append(found.with_context(|| format!("its result has no `{member}`"))?);
         let Some(cursor) = page["nextCursor"].as_str() else { return Ok(items) };

@@ -7,6 +7,7 @@ use cloakroom_core::{
     caller::{Caller, Scopes},
     catalog::{Entry, Problem, Severity},
     json::Document,
+    json::parse_tree,
     operation::{KEY_ARGUMENT, Operation},
     time::Timestamp,
     trace::Trace,
@@ -119,7 +120,7 @@ async fn call(visitor: &Visitor, mut operation: Arc<Operation>, mut arguments: D
     };
     let mut result = match reply {
         Ok(Reply::Done { output, replayed }) => {
-            let data: Value = serde_json::from_str(&output.structured).unwrap_or_default();
+            let data = parse_tree(&output.structured).unwrap_or_default();
             let stores = call.operation.signature.stores.iter();
             let handles =
                 stores.map(|store| (store.argument.clone(), data[&store.argument].clone()));

@@ -105,23 +105,20 @@ impl Document {
         if i32::try_from(json.get().len()).is_err() {
             return Err(Error::custom("more than 2 GiB of JSON"));
         }
-        Self::index(json.get(), MAX_DEPTH)
+        let document = Self::index(json.get(), MAX_DEPTH)?;
+        let has_marker = |node: Node<'_>| node.get(RAW_VALUE_MARKER).is_some();
+        if document.text.contains(RAW_VALUE_MARKER) && document.root().all().any(has_marker) {
+            return Err(Error::custom("a member has a reserved name"));
+        }
+        Ok(document)
     }
 
-    fn check_fits_a_tree(&self) -> Result<(), &'static str> {
+    fn has_infinite_number(&self) -> bool {
         let is_infinite = |number: &str| {
             (number.len() > 300 || number.bytes().any(|byte| matches!(byte, b'e' | b'E')))
                 && number.parse::<Number>().is_err()
         };
-        let has_marker = |object: Node<'_>| object.get(RAW_VALUE_MARKER).is_some();
-        let may_have_marker = self.text.contains(RAW_VALUE_MARKER);
-        self.root().all().try_for_each(|node| match node.kind() {
-            Kind::Number if is_infinite(node.text()) => Err("number out of range"),
-            Kind::Object if may_have_marker && has_marker(node) => {
-                Err("a member has a reserved name")
-            }
-            _ => Ok(()),
-        })
+        self.root().all().any(|node| node.kind() == Kind::Number && is_infinite(node.text()))
     }
 
     /// Of well-formed text that we wrote ourselves, which is not checked again.
@@ -203,7 +200,9 @@ impl Default for Document {
 impl<'de> Deserialize<'de> for Document {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
         let document = Self::of_raw(Deserialize::deserialize(json)?).map_err(Error::custom)?;
-        document.check_fits_a_tree().map_err(Error::custom)?;
+        if document.has_infinite_number() {
+            return Err(Error::custom("number out of range"));
+        }
         Ok(document)
     }
 }
@@ -265,7 +264,7 @@ impl<'a> Node<'a> {
     /// An object's members. A name may repeat, and then its last value is the one that counts.
     #[inline]
     pub fn members(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let mut parts = self.items();
+        let mut parts = self.items().take_while(move |_| self.kind() == Kind::Object);
         iter::from_fn(move || Some((parts.next()?.text(), parts.next()?)))
     }
 
@@ -356,7 +355,10 @@ mod tests {
         for json in [r#"{"a": "x\ud83d"}"#, "[1e999]", "-1E400", &"9".repeat(400), &marked] {
             assert!(Document::parse(json).is_err(), "{json}");
         }
-        assert!(Document::parse(&format!(r#"[1e308, "1e999", "{RAW_VALUE_MARKER}"]"#)).is_ok());
+        assert!(
+            Document::parse(&format!(r#"[1e308, "1e999", "{RAW_VALUE_MARKER}", "x"]"#)).is_ok()
+        );
         assert!(Document::parse_with_any_numbers("[1e999]").is_ok());
+        assert!(Document::parse_with_any_numbers(&marked.replace('$', r"\u0024")).is_err());
     }
 }

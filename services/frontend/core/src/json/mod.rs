@@ -12,6 +12,12 @@ use serde_json::{Map, Value};
 
 pub use self::document::{Document, Kind, Node};
 
+/// Reads text from outside. serde_json alone takes the string in a member of one reserved name for
+/// more JSON, which escapes every limit on size and depth.
+pub fn parse_tree(json: impl AsRef<[u8]>) -> serde_json::Result<Value> {
+    serde_json::from_slice::<Document>(json.as_ref()).map(|document| document.root().to_value())
+}
+
 pub fn from_struct(object: &Struct) -> Map<String, Value> {
     object.fields.iter().map(|(name, value)| (name.clone(), from_value(value))).collect()
 }

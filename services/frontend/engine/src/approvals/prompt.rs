@@ -3,7 +3,7 @@
 //! The model, and so an attacker, chooses the arguments. Each value is therefore quoted, kept to
 //! its own line, and cut on its own, so that none can pose as our text or push another out of view.
 
-use cloakroom_core::{clean::clean, output::Output};
+use cloakroom_core::{clean::clean, json::Document, output::Output};
 use serde_json::{Map, Value};
 
 /// Characters shown of one string.
@@ -35,7 +35,7 @@ pub fn preview(fields: &Map<String, Value>) -> String {
 }
 
 pub fn preview_fields(output: &Output) -> Map<String, Value> {
-    serde_json::from_str(&output.structured).unwrap_or_else(|_| {
+    Document::parse(&output.structured).map(|json| json.to_map()).unwrap_or_else(|_| {
         let mut blocks = Vec::new();
         output.for_each_text(|block| blocks.push(Value::from(block)));
         Map::from_iter([("text".to_owned(), blocks.into())])

@@ -105,7 +105,8 @@ impl<'a> Admitted<'a> {
         }
         let shown = self.operation().codec.show(&self.arguments);
         // Many small values are slow to write again, and the memory reserved for each covers a copy.
-        match shown.text_bytes() <= shown.count() * VALUE_BYTES / 2 {
+        let values = self.call.arguments.count();
+        match shown.count() <= values && shown.text_bytes() <= values * VALUE_BYTES / 2 {
             true => Cow::Borrowed(self.shown.get_or_init(|| shown)),
             false => Cow::Owned(shown),
         }

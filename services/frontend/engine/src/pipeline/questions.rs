@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use cloakroom_core::{
     error::{CallError, Code, Rejection},
     json,
+    json::parse_tree,
 };
 use cloakroom_proto::v1::{Abilities, Question, question::Kind};
 use serde_json::{Map, Value, json};
@@ -19,9 +20,7 @@ pub fn to_requests(
 fn to_request(question: Question, client: Abilities) -> Result<Value, CallError> {
     let (able, capability, request) = match question.kind {
         Some(Kind::Form(asked)) => {
-            let schema = Some(&asked.schema)
-                .filter(|text| !text.is_empty())
-                .map(|text| serde_json::from_str(text));
+            let schema = Some(&asked.schema).filter(|text| !text.is_empty()).map(parse_tree);
             let schema = schema
                 .transpose()
                 .map_err(|_| CallError::internal("The worker's form schema is not JSON."))?;

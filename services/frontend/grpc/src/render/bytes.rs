@@ -4,6 +4,7 @@ use std::{borrow::Cow, collections::HashMap};
 
 use cloakroom_core::{
     clean::clean,
+    json::parse_tree,
     json::text::{has_too_many_values, integers},
 };
 use serde_json::{Number, Value};
@@ -23,7 +24,7 @@ pub fn visible(bytes: &[u8]) -> Option<&str> {
 pub fn json(bytes: &[u8]) -> Option<Value> {
     let text = str::from_utf8(bytes).ok().filter(|text| !has_too_many_values(text))?;
     let fits = |digits: &str| digits.parse().ok().and_then(Number::from_i128).is_some();
-    serde_json::from_str(text).ok().filter(|_| integers(text).all(|span| fits(&text[span])))
+    parse_tree(text).ok().filter(|_| integers(text).all(|span| fits(&text[span])))
 }
 
 /// The keys of one map. Those that differ only in bytes that are not UTF-8 are numbered.

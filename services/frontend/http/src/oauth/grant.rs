@@ -9,6 +9,7 @@ use anyhow::{Context, bail};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use cloakroom_core::{
     clean::{clean, tidy},
+    json::parse_tree,
     operation::Unmetered,
 };
 use cloakroom_upstream::config::{AuthMethod, Config, OAuth};
@@ -16,7 +17,6 @@ use http::{
     HeaderValue, Method,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE},
 };
-use serde_json::Value;
 use tokio::time::Instant;
 use url::{Position, Url, form_urlencoded};
 
@@ -59,7 +59,7 @@ impl Grant {
         let issued = Instant::now();
         let response = self.origin.send(&self.request(issued + FETCH_TIMEOUT)?).await?;
         let (status, body) = (response.status, response.body.whole(&Unmetered).await?);
-        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let reply = parse_tree(&body).unwrap_or_default();
         let Some(token) = reply["access_token"].as_str().filter(|_| status.is_success()) else {
             // `error_description` is left out, since it may quote the request.
             let code = reply["error"].as_str().unwrap_or("no access_token");

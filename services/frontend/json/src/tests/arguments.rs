@@ -142,9 +142,13 @@ fn numbers_are_sent_as_written_and_identified_by_value() {
         json!({"any": [1.5, 100], "count": "123456789012345678901234567890", "price": "0.10000000000000000000001"})
     );
     expect(
-        &codec(json!({"properties": {"n": {"maximum": 9007199254740992u64, "multipleOf": 0.01}}})),
+        &codec(json!({"properties": {
+            "n": {"maximum": 9007199254740992u64, "multipleOf": 0.01},
+            "m": {"type": "number", "maximum": 100},
+        }})),
         &[
             (r#"{"n":19.99}"#, r#"{"n":19.99}"#),
+            (r#"{"m":"10e2147483647"}"#, "`m` must be a number, but is \"10e2147483647\"."),
             (r#"{"n":0.001}"#, "`n` must be a multiple of 0.01, but is 0.001."),
             (
                 r#"{"n":9007199254740993}"#,

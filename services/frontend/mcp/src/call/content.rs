@@ -7,7 +7,7 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use bytes::Bytes;
-use cloakroom_core::{limits::Limits, output::is_inert};
+use cloakroom_core::{json::Document, limits::Limits, output::is_inert};
 use cloakroom_proto::v1::{
     Content, Media, ResourceContents, ResourceLink, content::Kind, resource_contents::Body,
 };
@@ -34,7 +34,7 @@ pub struct Block<'a> {
     description: Option<String>,
     #[serde(borrow)]
     resource: Option<Box<Block<'a>>>,
-    annotations: Option<Value>,
+    annotations: Option<Document>,
 }
 
 impl Block<'_> {
@@ -47,7 +47,8 @@ impl Block<'_> {
             ("lastModified", Value::String(time)) => is_inert(time.as_bytes()),
             _ => false,
         };
-        let kept = self.annotations.as_ref()?.as_object()?.iter().filter(is_defined);
+        let given = self.annotations.as_ref()?.to_map();
+        let kept = given.iter().filter(is_defined);
         let kept = Map::from_iter(kept.map(|(name, value)| (name.clone(), value.clone())));
         (!kept.is_empty()).then(|| Value::Object(kept).to_string())
     }

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, ops::Range};
 
 use cloakroom_core::{
     clean,
-    json::text::{Lexeme, lex},
+    json::{
+        Document,
+        text::{Lexeme, lex},
+    },
     limits::Limits,
     operation::{Operation, Request},
     output::Output,
@@ -12,7 +15,7 @@ use cloakroom_core::{
 use cloakroom_json::JsonCodec;
 use cloakroom_proto::v1::{Content, InputRequest, PromptMessage, Role, content::Kind};
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 
 use super::{Subject, content::Block, questions};
 use crate::wire::{MOST_VALUES, Trouble};
@@ -22,7 +25,7 @@ use crate::wire::{MOST_VALUES, Trouble};
 #[serde(rename_all = "camelCase")]
 pub struct Reply<'a> {
     result_type: Option<&'a str>,
-    input_requests: Option<BTreeMap<String, Value>>,
+    input_requests: Option<Document>,
     request_state: Option<String>,
     #[serde(borrow)]
     content: Option<Vec<Block<'a>>>,
@@ -52,13 +55,17 @@ struct Completion {
 
 impl<'a> Reply<'a> {
     pub fn parse(json: &'a [u8]) -> Result<Self, Trouble> {
+        let undefined = || Trouble::malformed("is not a result that MCP defines");
+        // serde would read a list as the fields in order.
+        if !json.starts_with(b"{") {
+            return Err(undefined());
+        }
         if json.len() > MOST_VALUES && values_beside_data(json) > MOST_VALUES {
             let why = format!("has more than {MOST_VALUES} JSON values beside its data");
             return Err(Trouble::malformed(why));
         }
         // The parser's own message could quote the result.
-        serde_json::from_slice(json)
-            .map_err(|_| Trouble::malformed("is not a result that MCP defines"))
+        serde_json::from_slice(json).map_err(|_| undefined())
     }
 
     /// What it asks, if it is not complete.
@@ -68,7 +75,8 @@ impl<'a> Reply<'a> {
             Some("input_required") => {}
             Some(_) => return Err(Trouble::malformed("has an unknown `resultType`")),
         }
-        let asked = self.input_requests.iter().flatten().map(|(name, request)| {
+        let asked = BTreeMap::from_iter(self.input_requests.iter().flat_map(Document::to_map));
+        let asked = asked.iter().map(|(name, request)| {
             (name.clone(), request["method"].as_str().unwrap_or_default(), &request["params"])
         });
         let request = questions::request(asked, self.request_state.as_deref(), operation);
@@ -188,5 +196,16 @@ mod tests {
         assert_eq!(count(r#"{"structuredContent": {"a": [1, 2]}, "content": [1, 2]}"#), 5);
         assert_eq!(count(r#"{"a": "structuredContent", "content": [1, 2]}"#), 6);
         assert_eq!(count(r#"{"content": [{"structuredContent": [1, 2]}]}"#), 8);
+    }
+
+    #[test]
+    fn a_result_that_would_build_more_than_was_counted_is_refused() {
+        let list = r#"[null, null, "structuredContent", [{}], null, null, null, null, null]"#;
+        let hidden = r#"{"$serde_json::private::RawValue": "{\"a\": [0, 0]}"}"#;
+        let annotated = format!(r#"{{"content": [{{"annotations": {hidden}}}]}}"#);
+        for json in [list, &annotated, &format!(r#"{{"inputRequests": {{"a": {hidden}}}}}"#)] {
+            assert!(Reply::parse(json.as_bytes()).is_err(), "{json}");
+        }
+        assert!(Reply::parse(format!(r#"{{"structuredContent": {hidden}}}"#).as_bytes()).is_ok());
     }
 }

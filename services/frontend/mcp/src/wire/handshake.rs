@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::bail;
-use cloakroom_core::{caller::Principal, operation::Unmetered};
+use cloakroom_core::{caller::Principal, json::parse_tree, operation::Unmetered};
 use cloakroom_proto::v1::Abilities;
 use cloakroom_upstream::config::SessionMode;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -117,7 +117,7 @@ impl Server {
 
         let greeted = async {
             let result = pending.result(response, &mut Deaf).await?;
-            let result: Value = serde_json::from_slice(&result).unwrap_or_default();
+            let result = parse_tree(&result).unwrap_or_default();
             let offered = match current {
                 true => result["supportedVersions"].as_array().map_or(&[][..], Vec::as_slice),
                 false => std::slice::from_ref(&result["protocolVersion"]),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use cloakroom_core::json::text::count_values;
+use cloakroom_core::json::{parse_tree, text::count_values};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, value::RawValue};
 
@@ -54,7 +54,7 @@ impl Message<'_> {
 
 fn tree(json: &RawValue) -> Value {
     let small = Some(json.get()).filter(|json| count_values(json.as_bytes()) <= MOST_VALUES);
-    small.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    small.and_then(|json| parse_tree(json).ok()).unwrap_or_default()
 }
 
 fn small_tree<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {

@@ -3,6 +3,7 @@
 use std::{panic::resume_unwind, thread};
 
 use anyhow::{anyhow, ensure};
+use cloakroom_core::json::parse_tree;
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, UserMessageFormatter};
 
@@ -22,7 +23,7 @@ pub fn parse(text: &str) -> anyhow::Result<Value> {
         return yaml(text);
     }
     // What is almost JSON, such as with a comma too many, is often YAML.
-    serde_json::from_str(text).or_else(|error| yaml(text).map_err(|_| anyhow!("bad JSON: {error}")))
+    parse_tree(text).or_else(|error| yaml(text).map_err(|_| anyhow!("bad JSON: {error}")))
 }
 
 /// The parser recurses with large frames, so it gets a stack of its own.

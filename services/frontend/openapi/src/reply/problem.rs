@@ -1,6 +1,9 @@
 //! The message in a reply that failed.
 
-use cloakroom_core::clean::{abridge, clean, tidy};
+use cloakroom_core::{
+    clean::{abridge, clean, tidy},
+    json::parse_tree,
+};
 use serde_json::Value;
 
 /// How much of it the caller sees.
@@ -26,7 +29,7 @@ const SUBJECTS: [&str; 5] = ["loc", "field", "pointer", "param", "name"];
 /// `None` if it has none. JSON of another shape is quoted whole, unless it `may_hold_secrets`.
 pub fn message(body: &[u8], media_type: &str, may_hold_secrets: bool) -> Option<String> {
     let mut parts = Vec::new();
-    match serde_json::from_slice::<Value>(body) {
+    match parse_tree(body) {
         Ok(json) => {
             gather(&json, &mut parts);
             if parts.is_empty()
