@@ -206,6 +206,6 @@ mod tests {
         for json in [list, &annotated, &format!(r#"{{"inputRequests": {{"a": {hidden}}}}}"#)] {
             assert!(Reply::parse(json.as_bytes()).is_err(), "{json}");
         }
-        assert!(Reply::parse(format!(r#"{{"structuredContent": {hidden}}}"#).as_bytes()).is_ok());
+        assert!(Reply::parse(br#"{"content": [{"annotations": {"a": "{}"}}]}"#).is_ok());
     }
 }
