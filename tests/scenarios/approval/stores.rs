@@ -1,9 +1,9 @@
-//! Approvals on Redis Cluster, and across a read server and a write server.
+//! Approvals on Redis Cluster, on a Redis that stalls, and across a read server and a write server.
 
 use super::{office::*, *};
 use crate::{
-    harness::redis::Cluster,
-    injection::{read_reviews, split::Split},
+    harness::{Flow, Proxy, eventually, redis::Cluster},
+    injection::{assert_has, read_reviews, split::Split},
 };
 
 #[tokio::test]
@@ -40,6 +40,43 @@ async fn a_repeat_repairs_the_list_of_pending_approvals() {
     assert_eq!(approvals(deployment, &["list"]).await, json!([]));
     publish().await;
     assert_eq!(approvals(deployment, &["list"]).await[0]["id"], id);
+}
+
+#[tokio::test]
+async fn an_approval_whose_call_was_never_sent_stands_though_a_repeat_asked_anew_meanwhile() {
+    let Office { worker, deployment } = Office::start("approval: { wait: 0s }").await;
+    let proxy = Proxy::to(deployment.redis().address()).await;
+    let stalling = Deployment::builder()
+        .store(format!("redis://{}", proxy.address()))
+        .worker("office", worker.address())
+        .file("key.pem", std::fs::read(deployment.path("key.pem")).unwrap())
+        .start()
+        .await;
+    let publish =
+        |via: &Deployment, text: &str| act(&plain(via, "alice"), "publish", json!({"text": text}));
+    let status = async |id: &str| approvals(&deployment, &["show", id]).await["status"].clone();
+
+    // A no to the second question outweighs the yes to the first.
+    for (text, outcome, second_ends) in
+        [("news", "ok", "withdrawn"), ("gossip", "approval_declined", "denied")]
+    {
+        let first = pending(&publish(&deployment, text).await);
+        approvals(&deployment, &["approve", &first]).await;
+        proxy.replies_from("\r\ncommit\r\n", 0, Flow::Hold);
+        let unsent = publish(&stalling, text).meta("cloakroom/timeoutMs", 2000).await;
+        assert_has(&unsent.text(), &["nothing was sent"]);
+        let second = pending(&publish(&deployment, text).await);
+        assert_ne!(second, first);
+        if second_ends == "denied" {
+            approvals(&deployment, &["deny", &second]).await;
+        }
+
+        proxy.heal();
+        let given_back = async || (status(&first).await == "approved").then_some(());
+        eventually("the approval is given back", given_back).await;
+        assert_eq!(publish(&deployment, text).await.outcome(), outcome);
+        assert_eq!((status(&second).await, worker.count("Publish")), (json!(second_ends), 1));
+    }
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cloakroom_core::{caller::Principal, error::CallError, role::Role, time::Timestamp};
 use cloakroom_store::{
-    Commit, Entry, Key, Kind, Outcome, Store, Tag, Usage,
+    Commit, Entry, Key, Kind, Outcome, Store, Tag, Usage, Write,
     stored::{self, Slot},
 };
 use prost::Message;
@@ -73,6 +73,11 @@ impl Found {
         let declined = self.status == Status::Denied && self.record.state() == State::Declined;
         self.status == Status::Pending
             || (decision.in_form && declined && !Timestamp(self.record.expires).has_passed())
+    }
+
+    /// The write that leads its call to it.
+    pub fn as_latest(&self) -> Write {
+        stored::put(&Latest { nonce: self.nonce }, remaining(self.record.kept_until))
     }
 }
 

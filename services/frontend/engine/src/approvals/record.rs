@@ -78,6 +78,10 @@ pub struct Record {
     /// Whether the run of the program that uses this approval gets a grant.
     #[prost(bool, tag = "17")]
     pub grants_program: bool,
+    /// The same call's previous approval, if it was used when this one was asked for. An ACTION
+    /// that is not sent gives its approval back, and this then leads to it.
+    #[prost(fixed64, optional, tag = "18")]
+    pub follows: Option<u64>,
 }
 
 /// What the person is shown.

@@ -46,13 +46,15 @@ pub async fn first(
     snapshot: &Snapshot,
     book: &Book,
     reasons: &[Reason],
+    follows: Option<u64>,
 ) -> Result<Verdict, CallError> {
     let Admitted { pipeline, deadline, .. } = *admitted;
     let latest = snapshot.latest.as_ref();
     let latest = latest.ok_or_else(|| CallError::internal("This call cannot be approved."))?;
     let (details, untrusted) = describe::details(admitted, snapshot, reasons).await?;
     let by_link = Channel::of(admitted) != Channel::Form;
-    let record = Record { by_link, ..describe::record(admitted, snapshot, reasons, &details) };
+    let record =
+        Record { by_link, follows, ..describe::record(admitted, snapshot, reasons, &details) };
 
     // If a racing repeat has just run the call, this one must replay it or be told of its twin.
     let mut commit = admitted.commit();

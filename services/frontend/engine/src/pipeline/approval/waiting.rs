@@ -33,8 +33,16 @@ pub async fn resolve(
         return Ok(run(admitted, snapshot, permit));
     }
 
-    let mut pending = None;
+    let (mut pending, mut used) = (None, None);
     if let Some(found) = latest(snapshot, &book).await? {
+        if let Some(earlier) = given_back(&book, &found).await? {
+            return match found.status {
+                Status::Pending => withdraw(&book, &found).await,
+                _ => {
+                    set_latest(snapshot, &book, earlier.as_latest()).await.map(|()| Verdict::Again)
+                }
+            };
+        }
         let record = &found.record;
         let same_state = snapshot.revisions() == record.revisions;
         let current = same_state && snapshot.has_no_twin_but(record.twin);
@@ -49,6 +57,8 @@ pub async fn resolve(
             }
             Status::Pending if current => pending = Some(found),
             Status::Pending => return withdraw(&book, &found).await,
+            Status::Used => used = Some(found.nonce),
+            Status::Withdrawn => used = record.follows,
             _ => {}
         }
     }
@@ -67,7 +77,7 @@ pub async fn resolve(
             Ok(Verdict::Again)
         }
         Some(found) => ask::again(admitted, snapshot, &book, &stops.reasons, &found).await,
-        None => ask::first(admitted, snapshot, &book, &stops.reasons).await,
+        None => ask::first(admitted, snapshot, &book, &stops.reasons, used).await,
     }
 }
 
@@ -114,6 +124,26 @@ async fn latest(snapshot: &Snapshot, book: &Book) -> Result<Option<Found>, CallE
         Some(latest) => book.find(latest.nonce).await,
         None => Ok(None),
     }
+}
+
+/// The approval that makes `found` needless, unless a person has answered that as well.
+async fn given_back(book: &Book, found: &Found) -> Result<Option<Found>, CallError> {
+    match (found.status, found.record.follows) {
+        (Status::Pending | Status::Withdrawn, Some(nonce)) => {
+            Ok(book.find(nonce).await?.filter(|earlier| earlier.status == Status::Approved))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Does nothing if another call has changed it since the snapshot.
+async fn set_latest(snapshot: &Snapshot, book: &Book, write: Write) -> Result<(), CallError> {
+    let mut commit = Commit::default();
+    if let Some(slot) = &snapshot.latest {
+        commit.expect.push(slot.unchanged());
+        commit.writes.push((slot.key.clone(), write));
+    }
+    book.commit(&commit).await.map(drop)
 }
 
 async fn permit(admitted: &Admitted<'_>, book: &Book, found: &Found) -> Result<Permit, CallError> {
@@ -180,12 +210,7 @@ async fn withdraw(book: &Book, found: &Found) -> Result<Verdict, CallError> {
 
 /// Tells the caller once, so that it stops repeating. A later call asks anew.
 async fn expire(snapshot: &Snapshot, book: &Book) -> Result<Verdict, CallError> {
-    let mut commit = Commit::default();
-    if let Some(slot) = &snapshot.latest {
-        commit.expect.push(slot.unchanged());
-        commit.writes.push((slot.key.clone(), Write::Delete));
-    }
-    book.commit(&commit).await?;
+    set_latest(snapshot, book, Write::Delete).await?;
     let cause = "Nobody approved this call before the approval expired.";
     Err(CallError::new(Code::ApprovalDeclined, cause, DECLINED_ADVICE))
 }
