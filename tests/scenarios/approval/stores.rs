@@ -56,14 +56,16 @@ async fn an_approval_whose_call_was_never_sent_stands_though_a_repeat_asked_anew
         |via: &Deployment, text: &str| act(&plain(via, "alice"), "publish", json!({"text": text}));
     let status = async |id: &str| approvals(&deployment, &["show", id]).await["status"].clone();
 
-    // A no to the second question outweighs the yes to the first.
-    for (text, outcome, second_ends) in
-        [("news", "ok", "withdrawn"), ("gossip", "approval_declined", "denied")]
-    {
+    // The second "news" is a twin of the first.
+    for (text, outcome, second_ends, published) in [
+        ("news", "ok", "withdrawn", 1),
+        ("news", "ok", "withdrawn", 2),
+        ("gossip", "approval_declined", "denied", 2),
+    ] {
         let first = pending(&publish(&deployment, text).await);
         approvals(&deployment, &["approve", &first]).await;
         proxy.replies_from("\r\ncommit\r\n", 0, Flow::Hold);
-        let unsent = publish(&stalling, text).meta("cloakroom/timeoutMs", 2000).await;
+        let unsent = publish(&stalling, text).meta("cloakroom/timeoutMs", 5000).await;
         assert_has(&unsent.text(), &["nothing was sent"]);
         let second = pending(&publish(&deployment, text).await);
         assert_ne!(second, first);
@@ -75,7 +77,8 @@ async fn an_approval_whose_call_was_never_sent_stands_though_a_repeat_asked_anew
         let given_back = async || (status(&first).await == "approved").then_some(());
         eventually("the approval is given back", given_back).await;
         assert_eq!(publish(&deployment, text).await.outcome(), outcome);
-        assert_eq!((status(&second).await, worker.count("Publish")), (json!(second_ends), 1));
+        assert_eq!(status(&second).await, second_ends);
+        assert_eq!(worker.count("Publish"), published);
     }
 }
 

@@ -35,7 +35,13 @@ pub async fn resolve(
 
     let (mut pending, mut used) = (None, None);
     if let Some(found) = latest(snapshot, &book).await? {
-        if let Some(earlier) = given_back(&book, &found).await? {
+        let usable = |found: &Found| {
+            found.status == Status::Approved
+                && is_current(snapshot, &found.record)
+                && !is_revoked(admitted, &found.record)
+        };
+        // An approval that was given back makes the question that followed it needless.
+        if let Some(earlier) = before_unanswered(&book, &found).await?.filter(usable) {
             return match found.status {
                 Status::Pending => withdraw(&book, &found).await,
                 _ => {
@@ -45,9 +51,8 @@ pub async fn resolve(
         }
         let record = &found.record;
         let same_state = snapshot.revisions() == record.revisions;
-        let current = same_state && snapshot.has_no_twin_but(record.twin);
         match found.status {
-            Status::Approved if current && !is_revoked(admitted, record) => {
+            Status::Approved if usable(&found) => {
                 let permit = permit(admitted, &book, &found).await?;
                 return Ok(run(admitted, snapshot, permit));
             }
@@ -55,7 +60,7 @@ pub async fn resolve(
             Status::Expired if record.by_link && record.state() == State::Pending => {
                 return expire(snapshot, &book).await;
             }
-            Status::Pending if current => pending = Some(found),
+            Status::Pending if is_current(snapshot, record) => pending = Some(found),
             Status::Pending => return withdraw(&book, &found).await,
             Status::Used => used = Some(found.nonce),
             Status::Withdrawn => used = record.follows,
@@ -126,12 +131,10 @@ async fn latest(snapshot: &Snapshot, book: &Book) -> Result<Option<Found>, CallE
     }
 }
 
-/// The approval that makes `found` needless, unless a person has answered that as well.
-async fn given_back(book: &Book, found: &Found) -> Result<Option<Found>, CallError> {
+/// The approval that `found` follows, unless a person has answered `found` as well.
+async fn before_unanswered(book: &Book, found: &Found) -> Result<Option<Found>, CallError> {
     match (found.status, found.record.follows) {
-        (Status::Pending | Status::Withdrawn, Some(nonce)) => {
-            Ok(book.find(nonce).await?.filter(|earlier| earlier.status == Status::Approved))
-        }
+        (Status::Pending | Status::Withdrawn, Some(nonce)) => book.find(nonce).await,
         _ => Ok(None),
     }
 }
@@ -226,6 +229,11 @@ async fn wait(admitted: &Admitted<'_>, book: &Book, nonce: u64) -> Result<(), Ca
         }
     }
     Ok(())
+}
+
+/// Whether the call is still the one that the person was asked about.
+fn is_current(snapshot: &Snapshot, record: &Record) -> bool {
+    snapshot.revisions() == record.revisions && snapshot.has_no_twin_but(record.twin)
 }
 
 /// No list holds the approvals that were given and not yet used, so revoking cannot withdraw them.

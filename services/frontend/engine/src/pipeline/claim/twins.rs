@@ -29,6 +29,9 @@ pub struct Twins {
     /// The fields that the calls' handles filled, unless they differ in that.
     #[prost(uint32, repeated, tag = "5")]
     pub handle_fields: Vec<u32>,
+    /// What `newest` goes back to if that call has no effect, so that approvals given before it hold.
+    #[prost(fixed64, optional, tag = "6")]
+    previous: Option<u64>,
 }
 
 pub fn join(slot: &Slot<Twins>, claim: &Claim, handle_fields: &[u32], commit: &mut Commit) {
@@ -37,6 +40,7 @@ pub fn join(slot: &Slot<Twins>, claim: &Claim, handle_fields: &[u32], commit: &m
     if twins.handle_fields != handle_fields {
         twins.handle_fields.clear();
     }
+    twins.previous = slot.value.as_ref().map(|twins| twins.newest);
     twins.newest = claim.attempt;
     twins.unsettled.push(claim.origin.worker_key.clone());
     twins.unsettled_until = twins.unsettled_until.max(claim.expires);
@@ -51,6 +55,8 @@ pub fn leave(slot: &Slot<Twins>, claim: &Claim, succeeded: bool, commit: &mut Co
     }
     if succeeded {
         twins.succeeded_until = (Timestamp::now() + Duration::from_millis(claim.twin_window_ms)).0;
+    } else if twins.newest == claim.attempt {
+        twins.newest = twins.previous.take().unwrap_or(twins.newest);
     }
     write(slot, &twins, commit);
 }
